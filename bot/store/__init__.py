@@ -1,0 +1,1 @@
+"""SQLite in plain SQL, one module per subject."""

@@ -1,0 +1,138 @@
+"""The connections to SQLite, and the migrations that bring it up to date."""
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Self
+
+import aiosqlite
+
+from sociolect.engines import SociolectError
+
+Parameters = Sequence[Any] | Mapping[str, Any]
+
+# Another process may be importing or erasing; a log line should wait for it rather than be lost.
+_BUSY_SECONDS = 120
+_PRAGMAS = """
+    PRAGMA journal_mode = WAL;
+    PRAGMA foreign_keys = ON;
+    PRAGMA secure_delete = ON;
+"""
+
+
+class Database:
+    """One connection writes and another reads, so reads never wait and see only what is committed."""
+
+    def __init__(self, path: Path, writer: aiosqlite.Connection, reader: aiosqlite.Connection) -> None:
+        self.path = path
+        self._writer = writer
+        self._reader = reader
+        self._writing = asyncio.Lock()
+
+    @classmethod
+    async def open(cls, path: Path) -> Self:
+        await asyncio.to_thread(_create_private, path)
+        try:
+            database = cls(path, await _connect(path), await _connect(path))
+        except sqlite3.DatabaseError as error:
+            raise SociolectError(f"{path} can't be opened ({error}). Restore it from a backup.") from error
+        try:
+            await database._migrate()
+        except BaseException:
+            await database.close()
+            raise
+        return database
+
+    async def close(self) -> None:
+        await self._reader.close()
+        await self._writer.close()
+
+    async def all(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
+        return list(await self._reader.execute_fetchall(sql, parameters))
+
+    async def one(self, sql: str, parameters: Parameters = ()) -> sqlite3.Row | None:
+        return next(iter(await self.all(sql, parameters)), None)
+
+    async def value(self, sql: str, parameters: Parameters = ()) -> Any:
+        """The first column of the first row, or None."""
+        row = await self.one(sql, parameters)
+        return row[0] if row else None
+
+    async def batches(self, sql: str, parameters: Parameters = ()) -> AsyncIterator[Iterable[sqlite3.Row]]:
+        """Read a large result, on a connection of its own: an open cursor would hold other reads in the past."""
+        connection = await _connect(self.path)
+        try:
+            cursor = await connection.execute(sql, parameters)
+            while rows := await cursor.fetchmany(2000):
+                yield rows
+        finally:
+            await connection.close()
+
+    async def write(self, sql: str, parameters: Parameters = ()) -> int:
+        """Run one statement, and count the rows that it changed."""
+        async with self._writing, self._writer.execute(sql, parameters) as cursor:
+            return cursor.rowcount
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[aiosqlite.Connection]:
+        async with self._writing:
+            try:
+                await self._writer.execute("BEGIN IMMEDIATE")
+                yield self._writer
+                await self._writer.commit()
+            except BaseException:
+                await self._writer.rollback()
+                raise
+
+    async def scrub(self) -> bool:
+        """Leave no trace of deleted rows in any file. False if a long read elsewhere kept the WAL in use."""
+        async with self._writing:
+            # secure_delete misses the stale copies that moving rows between pages leaves behind.
+            await self._writer.execute("VACUUM")
+            [(busy, _, _)] = await self._writer.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+        return not busy
+
+    async def _migrate(self) -> None:
+        scripts = sorted(
+            (script for script in files("sociolect.migrations").iterdir() if script.name.endswith(".sql")),
+            key=lambda script: script.name,
+        )
+        found = await self.value("PRAGMA user_version")
+        if found > len(scripts):
+            raise SociolectError(f"{self.path} was written by a newer Sociolect. Upgrade this one to open it.")
+        for number, script in enumerate(scripts[found:], start=found + 1):
+            async with self.transaction() as connection:
+                [(current,)] = await connection.execute_fetchall("PRAGMA user_version")
+                if current < number:  # another process may have got here first
+                    for statement in _statements(script.read_text("utf-8")):
+                        await connection.execute(statement)
+                    await connection.execute(f"PRAGMA user_version = {number}")
+
+
+def _create_private(path: Path) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.touch(mode=0o600)  # SQLite gives the WAL the same mode
+
+
+async def _connect(path: Path) -> aiosqlite.Connection:
+    connection = await aiosqlite.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+    connection.row_factory = sqlite3.Row
+    try:
+        await connection.executescript(_PRAGMAS)
+    except BaseException:
+        await connection.close()
+        raise
+    return connection
+
+
+def _statements(script: str) -> Iterator[str]:
+    """Split a script, since `executescript` would commit the transaction around it."""
+    statement = ""
+    for line in script.splitlines(keepends=True):
+        statement += line
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""

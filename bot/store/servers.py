@@ -1,0 +1,46 @@
+"""Servers: one Discord guild each, or `local` in the terminal."""
+
+from sociolect.bot.store.database import Database
+
+STARTER_GROUPS = ("male", "female", "pirate", "bard")
+
+
+async def ensure(db: Database, server: str) -> None:
+    """Create the server, with the starter's groups, unless it exists."""
+    if await db.one("SELECT 1 FROM servers WHERE id = ?", (server,)):
+        return
+    async with db.transaction() as connection:
+        await connection.execute("INSERT OR IGNORE INTO servers (id) VALUES (?)", (server,))
+        await connection.executemany(
+            "INSERT OR IGNORE INTO groups (server, name) VALUES (?, ?)",
+            [(server, name) for name in STARTER_GROUPS],
+        )
+
+
+async def revision(db: Database, server: str) -> int:
+    return int(await db.value("SELECT revision FROM servers WHERE id = ?", (server,)) or 0)
+
+
+async def revise(db: Database, server: str) -> None:
+    """Have every process reload this server's models and conversations before it next answers."""
+    await db.write("UPDATE servers SET revision = revision + 1 WHERE id = ?", (server,))
+
+
+async def mark_left(db: Database, server: str, now: float) -> None:
+    await db.write("UPDATE servers SET left_at = ? WHERE id = ? AND left_at IS NULL", (now, server))
+
+
+async def mark_present(db: Database, server: str) -> None:
+    await db.write("UPDATE servers SET left_at = NULL WHERE id = ? AND left_at IS NOT NULL", (server,))
+
+
+async def present(db: Database) -> list[str]:
+    return [row["id"] for row in await db.all("SELECT id FROM servers WHERE left_at IS NULL")]
+
+
+async def left_before(db: Database, instant: float) -> list[str]:
+    return [row["id"] for row in await db.all("SELECT id FROM servers WHERE left_at <= ?", (instant,))]
+
+
+async def erase(db: Database, server: str) -> None:
+    await db.write("DELETE FROM servers WHERE id = ?", (server,))

@@ -1,0 +1,53 @@
+"""The engine interface. The names below are public; the modules that hold them are not."""
+
+from sociolect.engines.conversation import (
+    Conversation,
+    Cue,
+    CueKind,
+    Event,
+    Explanation,
+    Output,
+    Reply,
+    Style,
+    Turn,
+)
+from sociolect.engines.engine import Archive, Engine, EngineOptions, Home, Model, Voice
+from sociolect.engines.errors import SociolectError, TooLittleData
+from sociolect.engines.learning import (
+    Progress,
+    Scorecard,
+    ScoringJob,
+    TrainingJob,
+    TrainingReport,
+    Transcript,
+    Utterance,
+)
+from sociolect.engines.lessons import Lessons
+
+__all__ = [
+    "Archive",
+    "Conversation",
+    "Cue",
+    "CueKind",
+    "Engine",
+    "EngineOptions",
+    "Event",
+    "Explanation",
+    "Home",
+    "Lessons",
+    "Model",
+    "Output",
+    "Progress",
+    "Reply",
+    "Scorecard",
+    "ScoringJob",
+    "SociolectError",
+    "Style",
+    "TooLittleData",
+    "TrainingJob",
+    "TrainingReport",
+    "Transcript",
+    "Turn",
+    "Utterance",
+    "Voice",
+]

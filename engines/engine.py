@@ -1,0 +1,99 @@
+"""What an engine implements: it loads a server's model, and it learns new versions of it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+from pydantic import BaseModel, ConfigDict
+
+from sociolect.engines.conversation import Conversation
+from sociolect.engines.errors import SociolectError
+from sociolect.engines.learning import Scorecard, ScoringJob, TrainingJob, TrainingReport, Transcript
+from sociolect.engines.lessons import Lessons
+
+
+class EngineOptions(BaseModel):
+    """An engine's table in `bot.toml`. Subclasses give every field a default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Archive(Protocol):
+    """One server's stored words.
+
+    An engine that quotes people keeps their messages' keys and asks for the text when it needs it,
+    so what is edited, deleted or forgotten stops being quoted at once and stays in none of its files.
+    """
+
+    async def quotable(self, keys: Collection[int], channel: str) -> Mapping[int, str]:
+        """The text of those of these messages that may be repeated in this channel."""
+
+    async def logged_after(self, key: int) -> Sequence[Transcript]:
+        """Recent chat newer than this key that may be learnt from, led in by a few older turns."""
+
+    async def lessons(self) -> Lessons:
+        """What admins have taught. The model is loaded again whenever this changes."""
+
+
+@dataclass(frozen=True, slots=True)
+class Home:
+    """All that one engine may know of one server."""
+
+    version: Path | None  # None until the server has trained: the starter serves
+    cache: Path  # may not exist yet, and is erased when someone is forgotten
+    archive: Archive
+
+
+@dataclass(frozen=True, slots=True)
+class Voice:
+    """What a model has learnt of one group."""
+
+    messages: int  # the server's own; 0 for a starter style
+    telling_words: tuple[str, ...] = ()
+
+
+class Model(ABC):
+    """One server's loaded version of an engine."""
+
+    @abstractmethod
+    def converse(self, channel: str, seed: int | None = None) -> Conversation:
+        """Start a conversation. With a seed, the same turns get the same outputs."""
+
+    def voices(self) -> Mapping[str, Voice]:
+        """The groups it can speak as. Asked for any other, it uses the common voice."""
+        return {}
+
+    async def close(self) -> None:  # noqa: B027 - optional
+        """Stop background work and write no more files. Streams still open may run to their end."""
+
+
+class Engine(ABC):
+    """A way of answering, shared by all servers. Importing and creating one is quick."""
+
+    Options: ClassVar[type[EngineOptions]] = EngineOptions
+
+    def __init__(self, options: EngineOptions, folder: Path) -> None:
+        """`folder` is for what all servers share, and may not exist yet."""
+        self.options = options
+        self.folder = folder
+
+    @abstractmethod
+    async def load(self, home: Home) -> Model:
+        """Make a server's model ready to answer, without blocking the event loop."""
+
+    @abstractmethod
+    def train(self, job: TrainingJob) -> TrainingReport:
+        """Write a new version to `job.output`, or raise `TooLittleData`. Runs in a process of its own."""
+
+    def score(self, job: ScoringJob) -> Scorecard:
+        """Measure a version on held-out chat. Blocks."""
+        raise SociolectError("This engine has no scorecard.")
+
+    def check(self, version: Path | None) -> str:
+        """Describe a version in a line, or raise if it is damaged. Quick: it loads no weights."""
+        return "starter" if version is None else "trained"
+
+    async def close(self) -> None:  # noqa: B027 - optional
+        """End the engine's threads and free what its models share."""

@@ -1,0 +1,1 @@
+-- Imports, so that they can be listed and undone.

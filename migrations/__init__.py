@@ -1,0 +1,1 @@
+"""Numbered SQL files, applied in order by `sociolect.bot.store`. Never edit a released one."""
