@@ -22,6 +22,7 @@ class Turn:
     text: str
     own: bool = False  # the bot said it
     answer_in: Style | None = None  # None when the turn is only context
+    id: str = ""  # for `Reply.answers`
 
 
 class Event(StrEnum):
@@ -45,6 +46,7 @@ class Explanation:
 class Reply:
     text: str
     why: Explanation = Explanation()
+    answers: str | None = None  # the id of the turn answered; None means the latest
 
 
 class CueKind(StrEnum):

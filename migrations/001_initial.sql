@@ -2,9 +2,10 @@
 -- Instants are seconds since the epoch.
 
 CREATE TABLE servers (
-    id       TEXT PRIMARY KEY,
-    revision INTEGER NOT NULL DEFAULT 0,  -- goes up when loaded models are out of date, in any process
-    left_at  REAL                         -- when the bot was removed; the data is erased some days later
+    id          TEXT PRIMARY KEY,
+    revision    INTEGER NOT NULL DEFAULT 0,  -- goes up when loaded models are out of date, in any process
+    withdrawals INTEGER NOT NULL DEFAULT 0,  -- goes up when messages are taken back; spoils training under way
+    left_at     REAL                         -- when the bot was removed; the data is erased some days later
 );
 
 CREATE TABLE groups (
@@ -90,8 +91,9 @@ CREATE TABLE versions (
     server     TEXT NOT NULL REFERENCES servers ON DELETE CASCADE,
     engine     TEXT NOT NULL,
     number     INTEGER NOT NULL,
-    created_at REAL NOT NULL,
+    backbone   TEXT,                        -- chosen by name, for this version or one before it
     last_key   INTEGER NOT NULL,            -- the newest message that it could have learnt from
+    used_logs  INTEGER NOT NULL,            -- whether that includes those with source 'discord'
     active     INTEGER NOT NULL DEFAULT 0,
     tainted    INTEGER NOT NULL DEFAULT 0,  -- it learnt from messages since withdrawn, and must be replaced
     PRIMARY KEY (server, engine, number)

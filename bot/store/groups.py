@@ -1,0 +1,73 @@
+"""Groups: a server's named styles."""
+
+import unicodedata
+from dataclasses import dataclass
+
+import aiosqlite
+
+from sociolect.bot.store.database import Database
+from sociolect.engines import SociolectError
+
+MAX_NAME = 100  # Discord's limit on a command's choice
+PERMANENT = ("male", "female")
+DEFAULT = "default"  # typed in place of a group, to have none
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    name: str
+    owner: str | None  # the author whose own voice this is
+
+
+def normalise(name: str) -> str:
+    """The stored form of a name, so that `Male` and ` male` are one group."""
+    normal = " ".join(unicodedata.normalize("NFKC", name).lower().split())
+    if not 1 <= len(normal) <= MAX_NAME:
+        raise SociolectError(f"A group's name needs 1 to {MAX_NAME} characters.")
+    return normal
+
+
+async def listed(db: Database, server: str) -> list[Group]:
+    rows = await db.all("SELECT name, owner FROM groups WHERE server = ? ORDER BY name", (server,))
+    return [Group(*row) for row in rows]
+
+
+async def find(db: Database, server: str, name: str) -> Group:
+    """The group of that name, or an error that lists the server's groups."""
+    name, known = normalise(name), await listed(db, server)
+    for group in known:
+        if group.name == name:
+            return group
+    names = ", ".join(group.name for group in known[:40]) + (", …" if len(known) > 40 else "")
+    raise SociolectError(f"There is no group called “{name}”. Choose from: {names}.")
+
+
+async def choose(db: Database, server: str, name: str) -> str | None:
+    """The name of an existing group, or None for `default`."""
+    return None if normalise(name) == DEFAULT else (await find(db, server, name)).name
+
+
+async def add(db: Database, server: str, name: str, owner: str | None = None) -> bool:
+    """False if the name is taken."""
+    name = normalise(name)
+    sql = "INSERT OR IGNORE INTO groups (server, name, owner) VALUES (?, ?, ?)"
+    return name != DEFAULT and await db.write(sql, (server, name, owner)) == 1
+
+
+async def remove(db: Database, server: str, name: str) -> None:
+    if name in PERMANENT:
+        raise SociolectError(f"“{name}” exists on every server and can't be removed.")
+    async with db.transaction() as connection:
+        await drop(connection, server, name)
+
+
+async def drop(connection: aiosqlite.Connection, server: str, name: str) -> None:
+    """Within a transaction, delete a group and every choice of it. Its messages stay, unlabelled."""
+    for sql in (
+        "DELETE FROM groups WHERE server = ? AND name = ?",
+        "UPDATE channels SET style = NULL WHERE server = ? AND style = ?",
+        "UPDATE members SET style = NULL WHERE server = ? AND style = ?",
+        "UPDATE members SET teaches = NULL WHERE server = ? AND teaches = ?",
+        "UPDATE messages SET group_name = NULL WHERE server = ? AND group_name = ?",
+    ):
+        await connection.execute(sql, (server, name))

@@ -1,0 +1,78 @@
+"""Which model versions a server has, and which one answers. Their files are in `training.shelf`."""
+
+from dataclasses import astuple, dataclass
+
+from sociolect.bot.store.database import Database
+
+_SELECT = "SELECT server, engine, number, backbone, last_key, used_logs, active, tainted FROM versions"
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    server: str
+    engine: str
+    number: int
+    backbone: str | None
+    last_key: int
+    used_logs: bool
+    active: bool = False
+    tainted: bool = False
+
+
+async def listed(db: Database, server: str, engine: str) -> list[Version]:
+    """Newest first."""
+    rows = await db.all(f"{_SELECT} WHERE server = ? AND engine = ? ORDER BY number DESC", (server, engine))
+    return [Version(*row) for row in rows]
+
+
+async def active(db: Database, server: str, engine: str) -> Version | None:
+    row = await db.one(f"{_SELECT} WHERE server = ? AND engine = ? AND active", (server, engine))
+    return Version(*row) if row else None
+
+
+async def tainted(db: Database) -> list[Version]:
+    return [Version(*row) for row in await db.all(f"{_SELECT} WHERE tainted")]
+
+
+async def withdrawals(db: Database, server: str) -> int:
+    return int(await db.value("SELECT withdrawals FROM servers WHERE id = ?", (server,)) or 0)
+
+
+async def add(db: Database, version: Version, withdrawals_seen: int) -> bool:
+    """Record a version, unless messages were taken back while it was being trained."""
+    added = await db.write(
+        "INSERT INTO versions (server, engine, number, backbone, last_key, used_logs, active, tainted)"
+        " SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8 FROM servers WHERE id = ?1 AND withdrawals = ?9",
+        (*astuple(version), withdrawals_seen),
+    )
+    return added == 1
+
+
+async def switch(db: Database, server: str, engine: str, number: int | None) -> None:
+    """Make one version answer, or the starter for None, in a single step that every process sees."""
+    async with db.transaction() as connection:
+        await connection.execute(
+            "UPDATE versions SET active = 0 WHERE server = ? AND engine = ?", (server, engine)
+        )
+        await connection.execute(
+            "UPDATE versions SET active = 1 WHERE server = ? AND engine = ? AND number = ?",
+            (server, engine, number),
+        )
+        await connection.execute("UPDATE servers SET revision = revision + 1 WHERE id = ?", (server,))
+
+
+async def taint(db: Database, server: str, first_key: int, discord_only: bool) -> None:
+    """Mark the versions that may have learnt from withdrawn messages, the oldest of which had this key."""
+    async with db.transaction() as connection:
+        await connection.execute(
+            "UPDATE versions SET tainted = 1 WHERE server = ? AND last_key >= ? AND (used_logs OR NOT ?)",
+            (server, first_key, discord_only),
+        )
+        await connection.execute("UPDATE servers SET withdrawals = withdrawals + 1 WHERE id = ?", (server,))
+
+
+async def delete(db: Database, version: Version) -> None:
+    await db.write(
+        "DELETE FROM versions WHERE server = ? AND engine = ? AND number = ? AND NOT active",
+        (version.server, version.engine, version.number),
+    )
