@@ -1,0 +1,191 @@
+"""The files in a path, a folder or an archive, each read in place."""
+
+import gzip
+import io
+import os
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, TypeVar, cast
+
+from sociolect.bot.importers import limits
+from sociolect.bot.importers.limits import TooBig
+from sociolect.engines import SociolectError
+
+T = TypeVar("T")
+Opener = Callable[[], IO[bytes]]
+
+HEAD_BYTES = 256 * 1024
+# Not worth opening. Anything else is judged by its content.
+_MEDIA = frozenset(
+    f".{suffix}"
+    for kind in (
+        "jpg jpeg png gif webp heic svg tgs",
+        "mp4 mov m4v webm mkv 3gp",
+        "mp3 m4a aac ogg opus wav",
+        "pdf docx pptx apk vcf css js",
+    )
+    for suffix in kind.split()
+)
+
+
+@dataclass
+class Tree:
+    """A folder or a zip, in which a format can look for a file's companions."""
+
+    name: str
+    members: Mapping[PurePosixPath, Opener]
+    _loaded: dict[tuple[PurePosixPath, object], Any] = field(default_factory=dict)
+
+    def file(self, path: PurePosixPath) -> "File":
+        return File(f"{self.name}/{path}", path, self.members[path], self)
+
+    def load(self, path: PurePosixPath, parse: "Callable[[File], T]") -> T | None:
+        """Parse a companion once, however many files ask for it."""
+        if path not in self.members:
+            return None
+        if (path, parse) not in self._loaded:
+            self._loaded[path, parse] = parse(self.file(path))
+        return cast(T, self._loaded[path, parse])
+
+    def named(self, name: str) -> list[PurePosixPath]:
+        return self._by_name.get(name, [])
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[PurePosixPath]]:
+        paths: dict[str, list[PurePosixPath]] = {}
+        for path in self.members:
+            paths.setdefault(path.name, []).append(path)
+        return paths
+
+
+@dataclass(eq=False)
+class File:
+    name: str  # for messages to the user
+    path: PurePosixPath  # within the tree
+    open: Opener
+    tree: Tree
+
+    @cached_property
+    def head(self) -> bytes:
+        with self.open() as stream:
+            return stream.read(HEAD_BYTES)
+
+    @cached_property
+    def opening(self) -> str:
+        """The first stretch of text, to recognise a format by."""
+        return self.head.decode("utf-8-sig", "replace")
+
+    def lines(self) -> Iterator[str]:
+        """Every line, ending in a line feed whichever ending it was saved with."""
+        with io.TextIOWrapper(self.open(), encoding="utf-8-sig") as text:
+            for line in iter(partial(text.readline, limits.RECORD_BYTES), ""):
+                if len(line) == limits.RECORD_BYTES:
+                    raise SociolectError("a line is over 8 MB long, so this is not a chat. Export it again.")
+                yield line
+
+
+class Finder:
+    """Opens folders and archives, keeping count of how much one import unpacks."""
+
+    def __init__(self) -> None:
+        self._files = 0
+        self._bytes = 0
+
+    def on_disk(self, path: Path) -> File | Tree:
+        if path.is_dir():
+            return Tree(str(path), dict(self._walk(path)))
+        if not path.exists():
+            raise SociolectError(f"There is no file or folder at {path}.")
+        if not path.is_file():
+            raise SociolectError(f"{path} is a pipe or a device. Save the export as a file, and import that.")
+        self._spend(str(path), files=1, size=path.stat().st_size)
+        whole = PurePosixPath(path.absolute().as_posix())
+        return File(str(path), whole, partial(path.open, "rb"), Tree(str(path.parent), {}))
+
+    @contextmanager
+    def unpacked(self, file: File, depth: int) -> Iterator[File | Tree]:
+        """What is in the file if it is a zip or gzip, or else the file itself."""
+        is_zip, is_gzip = file.head.startswith(b"PK\x03\x04"), file.head.startswith(b"\x1f\x8b")
+        if (is_zip or is_gzip) and depth >= limits.ARCHIVE_DEPTH:
+            raise SociolectError("archives are nested too deeply. Unpack it, and import what is inside.")
+        with ExitStack() as stack:
+            if is_zip:
+                yield self._unzip(file, stack)
+            elif is_gzip:
+                yield self._gunzip(file, stack)
+            else:
+                yield file
+
+    def _walk(self, root: Path) -> Iterator[tuple[PurePosixPath, Opener]]:
+        for folder, _, names in os.walk(root):
+            self._spend(str(root), files=len(names))
+            for name in names:
+                path = Path(folder, name)
+                member = PurePosixPath(path.relative_to(root).as_posix())
+                if _may_be_chat(member) and path.is_file():
+                    self._spend(str(root), size=path.stat().st_size)
+                    yield member, partial(path.open, "rb")
+
+    def _unzip(self, file: File, stack: ExitStack) -> Tree:
+        stream = stack.enter_context(file.open())
+        if isinstance(stream, zipfile.ZipExtFile):  # which unpacks from its start to seek backwards
+            copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            shutil.copyfileobj(stream, copy)
+            stream = copy
+        packed = stream.seek(0, os.SEEK_END)
+        archive = stack.enter_context(zipfile.ZipFile(stream))
+        members = {PurePosixPath(info.filename.replace("\\", "/")): info for info in archive.infolist()}
+        wanted = {path: info for path, info in members.items() if _may_be_chat(path) and not info.is_dir()}
+        if any(info.flag_bits & 1 for info in wanted.values()):
+            raise SociolectError("the zip has a password. Unpack it, and import the folder.")
+        size = sum(info.file_size for info in wanted.values())  # zipfile never reads past these sizes
+        _check_expansion(file.name, packed, size)
+        self._spend(file.name, files=len(members), size=size)
+        return Tree(file.name, {path: partial(archive.open, info) for path, info in wanted.items()})
+
+    def _gunzip(self, file: File, stack: ExitStack) -> File:
+        """A gzip doesn't state its size, so it is unpacked under watch, to a file without a name."""
+        copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        with file.open() as packed, gzip.open(packed) as stream:
+            while block := stream.read(limits.MEGABYTE):
+                copy.write(block)
+                _check_expansion(file.name, packed.tell(), copy.tell())
+                self._spend(file.name, size=len(block))
+        copy.flush()
+        return File(file.name, file.path.with_suffix(""), reopener(copy), file.tree)
+
+    def _spend(self, name: str, files: int = 0, size: int = 0) -> None:
+        self._files += files
+        self._bytes += size
+        if self._files > limits.FILES:
+            raise TooBig(f"{name} holds over {limits.FILES:,} files. Import only the folders with chats.")
+        if self._bytes > limits.BYTES:
+            raise TooBig(f"{name} takes this import past {limits.BYTES >> 30} GB. Import it in parts.")
+
+
+def reopener(stream: IO[bytes]) -> Opener:
+    """Opens a nameless file from its start, for one reader at a time."""
+
+    def reopen() -> IO[bytes]:
+        os.lseek(stream.fileno(), 0, os.SEEK_SET)
+        return open(stream.fileno(), "rb", closefd=False)
+
+    return reopen
+
+
+def _may_be_chat(path: PurePosixPath) -> bool:
+    return not (path.suffix.lower() in _MEDIA or path.name.startswith("._") or "__MACOSX" in path.parts)
+
+
+def _check_expansion(name: str, packed: int, size: int) -> None:
+    if size > max(limits.EXPANSION_ALLOWANCE, packed * limits.EXPANSION):
+        raise TooBig(
+            f"{name} unpacks to over {limits.EXPANSION} times its size, which no chat does."
+            " If you trust it, unpack it and import what is inside."
+        )

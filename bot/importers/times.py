@@ -1,0 +1,152 @@
+"""Times as exports write them: ISO 8601, epoch stamps, and any country's dates and clocks."""
+
+import re
+from collections.abc import Hashable
+from datetime import UTC, date, datetime
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from sociolect.engines import SociolectError
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+_EPOCH = datetime(1970, 1, 1)
+_BUDDHIST_ERA = 543  # Thai phones count years from here
+
+# Written without dots, spaces or case. A "day" word runs from late morning, a "night" word past midnight.
+_PERIODS = {
+    word: period
+    for period, words in {
+        "am": "am 上午 早上 清晨 凌晨 午前 오전 vorm morgens öö πμ ص قبلازظهر sa pg de dop dp ap fm дп пробл"
+        " पूर्वाह्न सुबह לפנה״צ damanhã damadrugada delamañana delamadrugada inthemorning pagi ก่อนเที่ยง",
+        "pm": "pm 下午 傍晚 午後 오후 nachm abends ös μμ م بعدازظهر ch ptg du odp ip em пп слоб"
+        " अपराह्न शाम אחה״צ datarde delatarde intheafternoon intheevening sore หลังเที่ยง",
+        "day": "中午 mittags दोपहर meiodia delmediodía noon siang",
+        "night": "晚上 nachts रात danoite meianoite delanoche atnight midnight malam",
+    }.items()
+    for word in words.split()
+}
+
+DATE = r"\d{1,4}[^\w\s:]{1,2} ?\d{1,2}[^\w\s:]{1,2} ?\d{1,4}"
+CLOCK = r"\d{1,2}(?:[:.]|\sh\s)\d\d(?:(?:[:.]|\smin\s)\d\d)?"
+
+
+class Moment(NamedTuple):
+    time: str | None  # as in `Message`
+    instant: float | None
+
+
+NO_TIME = Moment(None, None)
+
+
+def from_iso(text: str) -> Moment:
+    return from_datetime(datetime.fromisoformat(text))
+
+
+def from_datetime(when: datetime) -> Moment:
+    return Moment(when.isoformat(), when.timestamp() if when.tzinfo else (when - _EPOCH).total_seconds())
+
+
+def from_epoch(stamp: float) -> Moment:
+    """Seconds, or a thousandth, millionth or billionth of one: whichever gives a year before 5000."""
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if 0 <= (seconds := stamp / per_second) < 1e11:
+            return Moment(datetime.fromtimestamp(seconds, UTC).isoformat()[:-6] + "Z", seconds)
+    raise ValueError(f"{stamp} is not a time")
+
+
+def from_local(day: str, clock: str, order: DateOrder) -> Moment | None:
+    """None unless both the date and the clock time exist."""
+    if (midnight := _read_date(day, order)) and (elapsed := _read_clock(clock)):
+        return Moment(f"{midnight[0]}T{elapsed[0]}", midnight[1] + elapsed[1])
+    return None
+
+
+@lru_cache(maxsize=1024)
+def _read_date(text: str, order: DateOrder) -> tuple[str, float] | None:
+    fields = re.findall(r"\d+", text)
+    named = dict(zip("ymd" if len(fields[0]) == 4 else order, map(int, fields), strict=True))
+    year = named["y"] + 2000 if named["y"] < 70 else named["y"] + 1900 if named["y"] < 100 else named["y"]
+    try:
+        day = date(year - _BUDDHIST_ERA if year > 2500 else year, named["m"], named["d"])
+    except ValueError:
+        return None
+    return (day.isoformat(), (day - _EPOCH.date()).total_seconds()) if day.year >= _EPOCH.year else None
+
+
+@lru_cache(maxsize=1 << 17)  # every second of a day
+def _read_clock(text: str) -> tuple[str, int] | None:
+    """A time of day, with whatever words stand around it."""
+    if not (found := re.search(CLOCK, text)):
+        return None
+    hour, minute, second = [*map(int, re.findall(r"\d+", found[0])), 0][:3]
+    words = (re.sub(r"[\s\d.,،\-\u200e\u200f]", "", side).lower() for side in text.split(found[0], 1))
+    match next(filter(None, map(_PERIODS.get, words)), None):
+        case "am" if hour == 12:
+            hour = 0
+        case "night" if hour == 12:
+            hour = 0
+        case "pm" if hour < 12:
+            hour += 12
+        case "day" if hour < 6:
+            hour += 12
+        case "night" if 6 <= hour < 12:
+            hour += 12
+    if hour > 23 or minute > 59 or second > 59:
+        return None
+    return f"{hour:02}:{minute:02}:{second:02}", hour * 3600 + minute * 60 + second
+
+
+class DateSurvey:
+    """Works out whether one file writes the day or the month first, from all of its dates."""
+
+    def __init__(self, may_run_backwards: bool = False) -> None:
+        self._may_run_backwards = may_run_backwards
+        self._days: dict[str, None] = {}  # in order of appearance
+        self._steps: set[tuple[str, str]] = set()  # from one message's date to the next one's
+        self._drift = 0  # how many more times the clock goes forward than back within a day
+        self._last: dict[Hashable, tuple[str, str]] = {}
+
+    def add(self, day: str, clock: str, *, in_order: bool = True, chat: Hashable = None) -> None:
+        self._days[day] = None
+        if not in_order:
+            return
+        last_day, last_clock = self._last.get(chat, (day, clock))
+        self._last[chat] = day, clock
+        if day != last_day:
+            self._steps.add((last_day, day))
+        elif self._may_run_backwards and (before := _read_clock(last_clock)) and (now := _read_clock(clock)):
+            self._drift += (now > before) - (now < before)
+
+    def order(self, given: DateOrder | None) -> DateOrder:
+        """The order that the dates prove; failing that, the one given; failing that, the one in sequence."""
+        if given == "ymd" and not self._impossible("ymd"):
+            return given
+        either: list[DateOrder] = ["dmy", "mdy"]
+        fewest = min(map(self._impossible, either))
+        possible = [order for order in either if self._impossible(order) == fewest]
+        if given in possible:
+            return given
+        if all(_read_date(day, possible[0]) == _read_date(day, possible[-1]) for day in self._days):
+            fits = not fewest and self._in_sequence(possible[0])
+            return "ymd" if not fits and self._is_year_first() else possible[0]
+        if len(in_sequence := list(filter(self._in_sequence, possible))) == 1:
+            return in_sequence[0]
+        example = next(day for day in self._days if _read_date(day, "dmy") != _read_date(day, "mdy"))
+        raise SociolectError(
+            f"dates such as {example} are ambiguous: either the day or the month could come first."
+            " Import it again with --date-order dmy (day first) or --date-order mdy (month first)."
+        )
+
+    def _is_year_first(self) -> bool:
+        return not self._impossible("ymd") and self._in_sequence("ymd")
+
+    def _impossible(self, order: DateOrder) -> int:
+        return sum(_read_date(day, order) is None for day in self._days)
+
+    def _in_sequence(self, order: DateOrder) -> bool:
+        steps = [(_read_date(before, order), _read_date(after, order)) for before, after in self._steps]
+        rises = {after > before for before, after in steps if before and after and before != after}
+        forwards = False not in rises and self._drift >= 0
+        backwards = True not in rises and self._drift <= 0 and self._may_run_backwards
+        return forwards or backwards

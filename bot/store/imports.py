@@ -1,0 +1,77 @@
+"""Imports: what each one added, and taking it back."""
+
+from dataclasses import dataclass
+
+from sociolect.bot.store import groups
+from sociolect.bot.store.database import Database
+from sociolect.engines import SociolectError
+
+
+@dataclass(frozen=True, slots=True)
+class Import:
+    key: int
+    created_at: float
+    formats: str
+    people: list[tuple[str, int]]  # with how many of their messages remain, most first
+    first_day: str | None
+    last_day: str | None
+
+    @property
+    def messages(self) -> int:
+        return sum(count for _, count in self.people)
+
+
+@dataclass(frozen=True, slots=True)
+class Undone:
+    messages: int
+    voices: list[str]
+    first_key: int
+    discord_only: bool
+
+
+_OF_IMPORT = "key BETWEEN :first_key AND :last_key AND import_key = :key"
+
+
+async def listed(db: Database, server: str) -> list[Import]:
+    found = []
+    for row in await db.all("SELECT * FROM imports WHERE server = ? ORDER BY key", (server,)):
+        authors = await db.all(
+            "SELECT author_name, count(*),"
+            " substr(min(time), 1, 10) AS first, substr(max(time), 1, 10) AS last"
+            f" FROM messages WHERE {_OF_IMPORT} GROUP BY author ORDER BY count(*) DESC",
+            dict(row),
+        )
+        days = [author[end] for author in authors for end in ("first", "last") if author[end]]
+        people = [(author[0], author[1]) for author in authors]
+        span = min(days, default=None), max(days, default=None)
+        found.append(Import(row["key"], row["created_at"], row["formats"], people, *span))
+    return found
+
+
+async def undo(db: Database, server: str, key: int) -> Undone:
+    """Delete an import's messages, and the voices of the people who are left with none."""
+    async with db.transaction() as connection:
+        # As text, since SQLite takes no integer beyond 64 bits.
+        delete = "DELETE FROM imports WHERE server = ? AND key = ? RETURNING *"
+        deleted = list(await connection.execute_fetchall(delete, (server, str(key))))
+        if not deleted:
+            raise SociolectError(
+                f"This server has no import number {key}. List the imports to see their numbers."
+            )
+        bounds = dict(deleted[0])
+        [(count, imported)] = await connection.execute_fetchall(
+            f"SELECT count(*), total(source = 'import') FROM messages WHERE {_OF_IMPORT}", bounds
+        )
+        await connection.execute(f"DELETE FROM messages WHERE {_OF_IMPORT}", bounds)
+        silent = await connection.execute_fetchall(
+            """
+            SELECT name FROM groups WHERE server = ?1 AND owner NOT NULL
+              AND NOT EXISTS (SELECT 1 FROM messages WHERE server = ?1 AND author = owner)
+              AND NOT EXISTS (SELECT 1 FROM members WHERE server = ?1 AND id = owner AND teaches = name)
+            """,
+            (server,),
+        )
+        voices = [row["name"] for row in silent]
+        for voice in voices:
+            await groups.drop(connection, server, voice)
+    return Undone(count, voices, bounds["first_key"], discord_only=not imported)
