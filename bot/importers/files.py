@@ -81,6 +81,11 @@ class File:
         """The first stretch of text, to recognise a format by."""
         return self.head.decode("utf-8-sig", "replace")
 
+    @property
+    def is_named_as_table(self) -> bool:
+        """Counts only where the content leaves doubt."""
+        return self.path.suffix.lower() in (".csv", ".tsv")
+
     def lines(self) -> Iterator[str]:
         """Every line, ending in a line feed whichever ending it was saved with."""
         with io.TextIOWrapper(self.open(), encoding="utf-8-sig") as text:
@@ -106,7 +111,7 @@ class Finder:
             raise SociolectError(f"{path} is a pipe or a device. Save the export as a file, and import that.")
         self._spend(str(path), files=1, size=path.stat().st_size)
         whole = PurePosixPath(path.absolute().as_posix())
-        return File(str(path), whole, partial(path.open, "rb"), Tree(str(path.parent), {}))
+        return File(str(path), whole, partial(_open, path), Tree(str(path.parent), {}))
 
     @contextmanager
     def unpacked(self, file: File, depth: int) -> Iterator[File | Tree]:
@@ -130,7 +135,7 @@ class Finder:
                 member = PurePosixPath(path.relative_to(root).as_posix())
                 if _may_be_chat(member) and path.is_file():
                     self._spend(str(root), size=path.stat().st_size)
-                    yield member, partial(path.open, "rb")
+                    yield member, partial(_open, path)
 
     def _unzip(self, file: File, stack: ExitStack) -> Tree:
         stream = stack.enter_context(file.open())
@@ -177,6 +182,10 @@ def reopener(stream: IO[bytes]) -> Opener:
         return open(stream.fileno(), "rb", closefd=False)
 
     return reopen
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _may_be_chat(path: PurePosixPath) -> bool:

@@ -1,5 +1,6 @@
 """What an export format has to provide, and what it may say about each thing that it finds."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -8,8 +9,9 @@ from typing import NamedTuple
 from sociolect.bot.importers.files import File
 from sociolect.bot.importers.times import NO_TIME, DateOrder, Moment
 from sociolect.bot.message import Source
+from sociolect.bot.store import groups
 
-_DIRECTION_MARKS = dict.fromkeys([0x061C, 0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2066, 0x206A)])
+_DIRECTION_MARKS = re.compile("[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 
 
 class Dropped(StrEnum):
@@ -60,9 +62,14 @@ class Format:
 def tidy(text: str) -> str:
     """A text as it was typed, without what the app wrapped around it."""
     if not text.isascii():
-        text = text.translate(_DIRECTION_MARKS)
+        text = _DIRECTION_MARKS.sub("", text)
     return text.replace("\r\n", "\n").strip()
 
 
 def tidy_name(name: str) -> str:
     return tidy(name.replace("\u00a0", " ").replace("\u202f", " "))
+
+
+def tidy_group(name: str | None) -> str | None:
+    group = groups.normalise(name) if name and name.strip() else None
+    return None if group == groups.DEFAULT else group

@@ -1,16 +1,18 @@
 """Sociolect's own format: JSON Lines, as `sociolect export` prints it. Texts are kept to the letter."""
 
+import re
 from collections.abc import Iterator
 
 from pydantic import ValidationError
 
 from sociolect.bot.importers import times
 from sociolect.bot.importers.files import File
-from sociolect.bot.importers.format import Dropped, Entry, Format, UnnamedChat
+from sociolect.bot.importers.format import Dropped, Entry, Format, UnnamedChat, tidy_group
 from sociolect.bot.importers.json_stream import Record, outline
 from sociolect.bot.message import Source
-from sociolect.bot.store import groups
 from sociolect.engines import SociolectError
+
+_LATER_LINE = re.compile(r'\n\{.*"author"\s*:')
 
 
 class _Line(Record):
@@ -27,10 +29,11 @@ class _Line(Record):
 
 
 def _recognises(file: File) -> bool:
-    """By name too, so that a broken first line is reported as one."""
-    keys = outline(file.head).keys()
-    return {"author", "text"} <= keys or (
-        file.path.suffix.lower() in (".jsonl", ".ndjson") and bool(file.opening.strip())
+    """By a later line or the name too, so that a broken first line is reported as one."""
+    return (
+        {"author", "text"} <= outline(file.head).keys()
+        or _LATER_LINE.search(file.opening[:4096]) is not None
+        or (file.path.suffix.lower() in (".jsonl", ".ndjson") and bool(file.opening.strip()))
     )
 
 
@@ -60,7 +63,7 @@ def _entry(line: _Line, unnamed: UnnamedChat) -> Entry | Dropped:
         id=line.id or None,
         author=line.author_id or None,
         reply_to=line.reply_to or None,
-        group=groups.normalise(line.group) if line.group else None,
+        group=tidy_group(line.group),
         source=line.source or "import",
     )
 
@@ -69,7 +72,7 @@ def _moment(time: str | None) -> times.Moment:
     if not time:
         return times.NO_TIME
     try:
-        if time[:9].isdecimal() and len(time) >= 9:
+        if re.fullmatch(r"\d{9,}(?:\.\d+)?", time):
             return times.from_epoch(float(time))
         moment = times.from_iso(time.strip().upper())
     except ValueError:

@@ -10,6 +10,7 @@ from sociolect.bot.importers.files import File
 from sociolect.bot.importers.format import Dropped, Entry, Format, UnnamedChat, tidy, tidy_name
 from sociolect.bot.importers.json_stream import Record, outline, records
 
+_LONGEST_NOTICE = 1000
 _PART = re.compile(r"message_\d+\.json")
 _NOTICE = re.compile(
     r"Liked a message|Reacted \S+ to your message|This poll is no longer available\."
@@ -67,8 +68,12 @@ def _repair(text: str) -> str:
 
 
 def _is_notice(text: str, sender: str) -> bool:
+    if len(text) > _LONGEST_NOTICE:
+        return False
     subjects = ("You", sender, sender.split()[0])
-    return bool(_NOTICE.fullmatch(text)) or any(
+    if _NOTICE.fullmatch(text):
+        return True
+    return text.startswith(subjects) and any(
         text.startswith(subject) and _DEED.fullmatch(text, len(subject)) for subject in subjects
     )
 

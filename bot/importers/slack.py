@@ -82,7 +82,7 @@ def _read(file: File, _: times.DateOrder | None) -> Iterator[Entry | Dropped]:
 
 
 def _name(profile: _Profile | None) -> str | None:
-    return profile and tidy_name(profile.display_name or profile.real_name or profile.name or "")
+    return tidy_name(profile.display_name or profile.real_name or profile.name or "") if profile else None
 
 
 def _plain(text: str, names: Mapping[str, str]) -> str:

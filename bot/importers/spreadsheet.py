@@ -5,35 +5,37 @@ from collections import Counter
 from collections.abc import Iterator, Set
 
 from sociolect.bot.importers.files import File
-from sociolect.bot.importers.format import Dropped, Entry, Format, UnnamedChat, tidy, tidy_name
+from sociolect.bot.importers.format import Dropped, Entry, Format, UnnamedChat, tidy, tidy_group, tidy_name
 from sociolect.bot.importers.table import Row, Table, fold
 from sociolect.bot.importers.times import DateOrder
-from sociolect.bot.store import groups
 from sociolect.engines import SociolectError
 
+# What heads each column, best first.
 _HEADINGS = {
-    "text": "text message content body messagetext messagebody messagecontent textbody contents msg messages"
-    " nachricht inhalt mensaje texto contenido mensagem conteudo texte contenu messaggio testo bericht"
-    " tekst wiadomość treść mesaj pesan viesti meddelande besked melding zpráva üzenet сообщение текст"
-    " 消息 訊息 内容 內容 メッセージ 本文 메시지 내용 utterance comment",
-    "author": "author sender from name user speaker username sendername authorname fromname displayname"
-    " nickname nick who person senderid userid absender autor von benutzer remitente de nombre usuario"
-    " remetente nome expéditeur auteur nom utilisateur mittente autore da utente afzender van naam nadawca"
-    " gönderen pengirim nama lähettäjä avsändare afsender avsender odesílatel feladó отправитель автор имя"
-    " 发送者 发送人 發送者 送信者 名前 보낸사람 이름 role",
-    "stamp": "timestamp datetime dateandtime timestampms createdat sentat datesent messagedate sent"
-    " created ts unixtime epoch when zeitstempel zeitpunkt fechayhora fechahora datahora dataehora"
-    " horodatage dataora 日時 일시",
-    "date": "date day datum fecha data tarih tanggal päivämäärä dato дата 日期 日付 날짜",
-    "time": "time zeit uhrzeit hora heure ora orario tijd czas godzina saat waktu jam aika tid время"
-    " 时间 時間 時刻 시간",
+    "text": """text message content body messagetext messagebody messagecontent textbody contents msg
+        messages nachricht inhalt mensaje texto contenido mensagem conteúdo texte contenu messaggio testo
+        bericht tekst wiadomość treść mesaj pesan viesti meddelande besked melding zpráva üzenet
+        сообщение текст 消息 訊息 内容 內容 メッセージ 本文 메시지 내용 utterance comment""",
+    "author": """author sender from speaker sendername authorname fromname displayname username nickname nick
+        who absender autor von remitente de remetente expéditeur auteur mittente autore da afzender van
+        nadawca gönderen pengirim lähettäjä avsändare afsender avsender odesílatel feladó отправитель автор
+        发送者 发送人 發送者 送信者 보낸사람""",
+    # Beside an outgoing flag, this is the other party on every row. Without one, it is the author.
+    "contact": """contactname name contact user person nombre usuario nome nom utilisateur utente benutzer
+        naam nama имя 名前 이름 kontakt contacto contato handle handleid address phone phonenumber number
+        senderid authorid userid role""",
     "outgoing": "isoutgoing isfromme outgoing fromme issent isme issender direction",
+    "stamp": """timestamp datetime dateandtime timestampms createdat sentat datesent messagedate created ts
+        unixtime epoch when zeitstempel zeitpunkt fechayhora fechahora datahora dataehora horodatage dataora
+        日時 일시""",
+    "date": "date datum fecha data tarih tanggal päivämäärä dato дата 日期 日付 날짜",
+    "time": """time zeit uhrzeit hora heure ora orario tijd czas godzina saat waktu jam aika tid время
+        时间 時間 時刻 시간""",
     "chat": "conversation conversationid chat chatid chatname chatsession thread threadid channel room",
-    "contact": "contact contactname handle handleid address phone phonenumber number kontakt contacto contato",
     "group": "group",
-    "prompt": "prompt question input request query instruction frage pregunta pergunta domanda vraag вопрос",
-    "reply": "response answer output reply completion antwort respuesta resposta réponse risposta"
-    " antwoord ответ",
+    "prompt": "prompt question instruction input request query frage pregunta pergunta domanda vraag вопрос",
+    "reply": """response answer output reply completion antwort respuesta resposta réponse risposta antwoord
+        ответ""",
 }
 _ROLES = {role: [fold(heading) for heading in headings.split()] for role, headings in _HEADINGS.items()}
 _FLAGS = {
@@ -50,13 +52,11 @@ _ATTACHMENT = "\ufffc"
 def _table(file: File) -> Table | None:
     table = Table.find(file, _ROLES, lambda roles: "text" in roles or _is_pairs(roles))
     # A lone word such as "message" on a line of its own is no evidence of a table.
-    return (
-        table if table and (len(table.columns) > 1 or file.path.suffix.lower() in (".csv", ".tsv")) else None
-    )
+    return table if table and (len(table.columns) > 1 or file.is_named_as_table) else None
 
 
 def _is_pairs(roles: Set[str]) -> bool:
-    return "reply" in roles and ("prompt" in roles or ("text" in roles and "author" not in roles))
+    return "reply" in roles and ("prompt" in roles or ("text" in roles and not roles & {"author", "contact"}))
 
 
 def _read(file: File, order: DateOrder | None) -> Iterator[Entry | Dropped]:
@@ -72,23 +72,24 @@ def _read(file: File, order: DateOrder | None) -> Iterator[Entry | Dropped]:
             " Name one “author”."
         )
     timing = ["stamp"] if "stamp" in roles else [role for role in ("date", "time") if role in roles]
+    nobody = "Unknown" if roles & {"author", "contact"} else "me"
+    party = ""
     for row, moment in table.timed_rows(timing, order):
+        name, chat = tidy_name(row.get("author") or row.get("contact", "")), row.get("chat", "").strip()
         text = tidy(row["text"].replace(_ATTACHMENT, ""))
-        if not text:
-            yield Dropped.EMPTY
-            continue
-        name, label = _author_and_chat(row)
-        yield Entry(UnnamedChat(file.name, label), name, text, moment, group=_group(row))
+        if text and "outgoing" in row:
+            party = tidy_name(row.get("contact", "")) or party  # some apps leave it off the owner's rows
+            name, chat = "me" if _is_outgoing(row) else name or "them", chat or party
+        yield Entry(
+            UnnamedChat(file.name, chat), name or nobody, text, moment, group=tidy_group(row.get("group"))
+        )
 
 
-def _author_and_chat(row: Row) -> tuple[str, str]:
-    author, contact, chat = (tidy_name(row.get(role, "")) for role in ("author", "contact", "chat"))
-    if "outgoing" not in row:
-        return author or contact or ("Unknown" if row.keys() & {"author", "contact"} else "me"), chat
+def _is_outgoing(row: Row) -> bool:
     flag = row["outgoing"].strip().lower() or "0"
     if flag not in _FLAGS:
         raise SociolectError(f"“{flag[:40]}” doesn't say whether a row is outgoing. Write 1 or 0.")
-    return "me" if _FLAGS[flag] else author or contact or "them", chat or contact
+    return _FLAGS[flag]
 
 
 def _pairs(table: Table) -> Iterator[Entry | Dropped]:
@@ -101,11 +102,9 @@ def _pairs(table: Table) -> Iterator[Entry | Dropped]:
         chat = f"pair:{digest.hex()}-{repeats[digest]}"
         asked = f"{chat}:1" if prompt else None
         yield Entry(chat, "prompt", prompt, id=asked)
-        yield Entry(chat, "response", reply, id=f"{chat}:2", reply_to=asked, group=_group(row))
-
-
-def _group(row: Row) -> str | None:
-    return groups.normalise(row["group"]) if row.get("group", "").strip() else None
+        yield Entry(
+            chat, "response", reply, id=f"{chat}:2", reply_to=asked, group=tidy_group(row.get("group"))
+        )
 
 
 FORMAT = Format("CSV", lambda file: _table(file) is not None, _read, may_run_backwards=True)

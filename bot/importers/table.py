@@ -67,7 +67,7 @@ class Table:
         order = None
         last = Moment(None, None)
         for line, row in self.rows():
-            cell = " ".join([row[role] for role in roles]).strip()
+            cell = time_cells.join([row[role] for role in roles])
             if not cell:
                 yield row, Moment(None, last.instant)  # which keeps its place
                 continue
@@ -84,8 +84,10 @@ class Table:
     def _date_order(self, roles: Sequence[str], given: DateOrder | None) -> DateOrder:
         survey = DateSurvey(may_run_backwards=True)
         for _, row in self.rows():
-            if parts := time_cells.split(" ".join([row[role] for role in roles]).strip()):
-                survey.add(parts.day, parts.clock, chat=row.get("chat") or row.get("contact"))
+            if parts := time_cells.split(time_cells.join([row[role] for role in roles])):
+                survey.add(parts.day, parts.clock, chat=_chat_of(row))
+            if survey.is_settled:
+                break
         return survey.order(given)
 
     def _fitted(self, cells: list[str], line: int) -> list[str]:
@@ -95,6 +97,11 @@ class Table:
                 f" Put quotation marks around any text that holds {self.separator!r}."
             )
         return cells + [""] * (len(self.header) - len(cells))
+
+
+def _chat_of(row: Row) -> str | None:
+    """A file of several chats may be in time order only within each."""
+    return row.get("chat") or (row.get("contact") if "outgoing" in row else None)
 
 
 def fold(heading: str) -> str:

@@ -39,6 +39,14 @@ class Parts(NamedTuple):
     offset: str  # as ISO 8601 writes it, or empty
 
 
+def join(cells: list[str]) -> str:
+    """One time from a date's cell and a clock's. Empty where there is no date."""
+    text = " ".join(cells).strip()
+    if len(cells) == 2 and _DATE.search(cells[1]):
+        return cells[1].strip()
+    return "" if len(text) <= len("10:00:00 a. m.") and _CLOCK.fullmatch(text) else text
+
+
 def absolute(cell: str) -> Moment | None:
     """The time, if no order of day and month has to be known for it."""
     try:

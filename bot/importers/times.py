@@ -11,6 +11,7 @@ from sociolect.engines import SociolectError
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 _EPOCH = datetime(1970, 1, 1)
+_ENOUGH_DAYS = 64  # past the end of a month, so that a two-digit year in front shows itself
 _BUDDHIST_ERA = 543  # Thai phones count years from here
 
 # Written without dots, spaces or case. A "day" word runs from late morning, a "night" word past midnight.
@@ -82,9 +83,7 @@ def _read_clock(text: str) -> tuple[str, int] | None:
     hour, minute, second = [*map(int, re.findall(r"\d+", found[0])), 0][:3]
     words = (re.sub(r"[\s\d.,،\-\u200e\u200f]", "", side).lower() for side in text.split(found[0], 1))
     match next(filter(None, map(_PERIODS.get, words)), None):
-        case "am" if hour == 12:
-            hour = 0
-        case "night" if hour == 12:
+        case "am" | "night" if hour == 12:
             hour = 0
         case "pm" if hour < 12:
             hour += 12
@@ -98,9 +97,10 @@ def _read_clock(text: str) -> tuple[str, int] | None:
 
 
 class DateSurvey:
-    """Works out whether one file writes the day or the month first, from all of its dates."""
+    """Works out whether one file writes the day or the month first, from its dates."""
 
     def __init__(self, may_run_backwards: bool = False) -> None:
+        self.is_settled = False  # the rest of the file need not be surveyed
         self._may_run_backwards = may_run_backwards
         self._days: dict[str, None] = {}  # in order of appearance
         self._steps: set[tuple[str, str]] = set()  # from one message's date to the next one's
@@ -108,7 +108,10 @@ class DateSurvey:
         self._last: dict[Hashable, tuple[str, str]] = {}
 
     def add(self, day: str, clock: str, *, in_order: bool = True, chat: Hashable = None) -> None:
-        self._days[day] = None
+        if day not in self._days:
+            self._days[day] = None
+            if len(self._days) == _ENOUGH_DAYS:
+                self.is_settled = (self._impossible("dmy") == 0) != (self._impossible("mdy") == 0)
         if not in_order:
             return
         last_day, last_clock = self._last.get(chat, (day, clock))
@@ -135,7 +138,7 @@ class DateSurvey:
         example = next(day for day in self._days if _read_date(day, "dmy") != _read_date(day, "mdy"))
         raise SociolectError(
             f"dates such as {example} are ambiguous: either the day or the month could come first."
-            " Import it again with --date-order dmy (day first) or --date-order mdy (month first)."
+            " Import it again with --date-order (in Discord, date_order) set to dmy or mdy."
         )
 
     def _is_year_first(self) -> bool:

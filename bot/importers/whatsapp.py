@@ -14,6 +14,7 @@ from sociolect.engines import SociolectError
 
 _APP_MARK = "\u200e"  # iOS puts it before whatever the app wrote itself
 _MARKS = "[\u200e\u200f\ufeff]*"
+_LONGEST_NAME = 200
 _TITLE_LINES = 20  # that someone may have typed above the export
 
 _TIME = rf"(?P<clock>[^\d\]:]{{0,16}}{CLOCK}[^\d\]:]{{0,18}}?)"
@@ -26,7 +27,8 @@ _HEADERS = [
 
 def _header_of(file: File) -> re.Pattern[str] | None:
     """How this file starts a message. A pasted line from another kind of phone is then only text."""
-    for line in islice(filter(str.strip, file.opening.splitlines()), _TITLE_LINES):
+    lines = filter(str.strip, file.opening[:16_384].splitlines())
+    for line in islice(lines, 1 if file.is_named_as_table else _TITLE_LINES):
         for header in _HEADERS:
             if found := re.match(header, line):
                 return found.re
@@ -41,10 +43,12 @@ def _read(file: File, given: DateOrder | None) -> Iterator[Entry | Dropped]:
     for found in filter(None, map(header.match, file.lines())):
         _, colon, body = found.string[found.end() :].partition(": ")
         survey.add(found["day"], found["clock"], in_order=bool(colon) and not body.startswith(_APP_MARK))
+        if survey.is_settled:
+            break
     chat = UnnamedChat(file.name)
     for moment, found, rest in _messages(file, header, survey.order(given)):
         author, colon, body = found.string[found.end() :].partition(": ")
-        name = _person(author) if colon else None
+        name = _person(author) if colon and len(author) <= _LONGEST_NAME else None
         if name is None:
             yield Dropped.NOTICE
             continue

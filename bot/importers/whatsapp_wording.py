@@ -50,7 +50,7 @@ _MEDIA = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _POLL = re.compile(
-    r"([^\W\d]+)\s?[:：]\n(?:.*\n)+?([^\W\d]+)\s?[:：].*[(（][^()\n]*\d[^()\n]*[)）]$", re.MULTILINE
+    r"([^\W\d]+)\s?[:：]\n(?:.*\n)+?([^\W\d]+)\s?[:：].*[(（][^()\n]{0,20}\d[^()\n]{0,20}[)）]$", re.MULTILINE
 )
 
 _TAG = re.compile(r"(?:\s|(?=\u200e))(\u200e?)<([^<>:\n]{2,60})>\Z")
@@ -83,4 +83,4 @@ def without_edit_tag(text: str) -> str:
 
 def is_half_a_notice(author: str) -> bool:
     """Two notices hold a colon: one within a quoted group name, and one before a community's name."""
-    return sum(map(author.count, '"“”„«»「」')) % 2 == 1 or _COMMUNITY.search(author[-200:]) is not None
+    return sum(map(author.count, '"“”„«»「」')) % 2 == 1 or _COMMUNITY.search(author) is not None

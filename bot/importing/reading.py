@@ -119,7 +119,7 @@ def _diagnose(file: File) -> SociolectError:
         return SociolectError(_NOT_UTF8) if is_text else _NotAChat(f"it is not UTF-8 text. {_supported()}")
     if suffix == ".json" and len(file.head) < HEAD_BYTES:
         list(records(file, "none"))  # fails if it is a chat that broke off before its first message
-    if suffix in (".csv", ".tsv"):
+    if file.is_named_as_table:
         columns = ", ".join(heading[:40] for heading in table.headings(file)[:30])
         return _NotAChat(
             f"no column holds message text (columns: {columns})."

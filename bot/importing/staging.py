@@ -85,7 +85,8 @@ class Staging:
         ).fetchall()
         [(chats, first, last, from_discord)] = self._connection.execute(
             "SELECT count(DISTINCT coalesce(conversation, chat)),"
-            " substr(min(time), 1, 10), substr(max(time), 1, 10), count(*) FILTER (WHERE source = 'discord') FROM staged"
+            " substr(min(time), 1, 10), substr(max(time), 1, 10),"
+            " count(*) FILTER (WHERE source = 'discord') FROM staged"
         )
         return Found(people, chats, first, last, from_discord)
 

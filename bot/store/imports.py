@@ -1,6 +1,6 @@
 """Imports: what each one added, and taking it back."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from sociolect.bot.store import groups
 from sociolect.bot.store.database import Database
@@ -22,11 +22,19 @@ class Import:
 
 
 @dataclass(frozen=True, slots=True)
+class Extent:
+    """Where an import's messages lie."""
+
+    key: int
+    first_key: int
+    last_key: int
+    discord_only: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Undone:
     messages: int
     voices: list[str]
-    first_key: int
-    discord_only: bool
 
 
 _OF_IMPORT = "key BETWEEN :first_key AND :last_key AND import_key = :key"
@@ -48,21 +56,24 @@ async def listed(db: Database, server: str) -> list[Import]:
     return found
 
 
-async def undo(db: Database, server: str, key: int) -> Undone:
+async def extent(db: Database, server: str, key: int) -> Extent:
+    # The key goes in as text, since SQLite takes no integer beyond 64 bits.
+    row = await db.one("SELECT * FROM imports WHERE server = ? AND key = ?", (server, str(key)))
+    if row is None:
+        raise SociolectError(
+            f"This server has no import number {key}. List the imports to see their numbers."
+        )
+    other = await db.one(
+        f"SELECT 1 FROM messages WHERE {_OF_IMPORT} AND source != 'discord' LIMIT 1", dict(row)
+    )
+    return Extent(key, row["first_key"], row["last_key"], discord_only=other is None)
+
+
+async def delete(db: Database, server: str, extent: Extent) -> Undone:
     """Delete an import's messages, and the voices of the people who are left with none."""
     async with db.transaction() as connection:
-        # As text, since SQLite takes no integer beyond 64 bits.
-        delete = "DELETE FROM imports WHERE server = ? AND key = ? RETURNING *"
-        deleted = list(await connection.execute_fetchall(delete, (server, str(key))))
-        if not deleted:
-            raise SociolectError(
-                f"This server has no import number {key}. List the imports to see their numbers."
-            )
-        bounds = dict(deleted[0])
-        [(count, imported)] = await connection.execute_fetchall(
-            f"SELECT count(*), total(source = 'import') FROM messages WHERE {_OF_IMPORT}", bounds
-        )
-        await connection.execute(f"DELETE FROM messages WHERE {_OF_IMPORT}", bounds)
+        await connection.execute("DELETE FROM imports WHERE key = ?", (extent.key,))
+        deleted = await connection.execute(f"DELETE FROM messages WHERE {_OF_IMPORT}", asdict(extent))
         silent = await connection.execute_fetchall(
             """
             SELECT name FROM groups WHERE server = ?1 AND owner NOT NULL
@@ -74,4 +85,4 @@ async def undo(db: Database, server: str, key: int) -> Undone:
         voices = [row["name"] for row in silent]
         for voice in voices:
             await groups.drop(connection, server, voice)
-    return Undone(count, voices, bounds["first_key"], discord_only=not imported)
+    return Undone(deleted.rowcount, voices)

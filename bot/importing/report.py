@@ -1,0 +1,137 @@
+"""What is said about imports, in the same words in the terminal and in Discord."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sociolect.bot.importers.format import Dropped
+from sociolect.bot.importing.grouping import VOICE_MESSAGES, Grouping
+from sociolect.bot.importing.reading import abridge
+from sociolect.bot.importing.summary import Summary
+from sociolect.bot.store.imports import Import, Undone
+
+_NAMES_SHOWN = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Commands:
+    """How the next steps are spelt where the reader is."""
+
+    train: str
+    group: str
+    undo: str
+
+
+IN_DISCORD = Commands(train="/retrain start", group="/import group", undo="/import undo")
+
+
+def in_terminal(server: str) -> Commands:
+    option = "" if server == "local" else f" --server {server}"
+    return Commands(
+        *(f"sociolect {command}{option}" for command in ("train", "imports group", "imports undo"))
+    )
+
+
+def warnings(summary: Summary) -> list[str]:
+    return [f"Warning: skipped {fault}" for fault in abridge(summary.faults)]
+
+
+def imported(summary: Summary, commands: Commands, use_discord_logs: bool) -> str:
+    return "\n".join([*_findings(summary), "", *_advice(summary, commands, use_discord_logs)]).strip()
+
+
+def regrouped(grouping: Grouping, commands: Commands) -> str:
+    lines = list(_groups(grouping))
+    if grouping.grouped or grouping.voices:
+        lines += ["Ask these people first, if you haven't.", f"Next: `{commands.train}` learns the groups."]
+    return "\n".join(lines)
+
+
+def listing(imports: Sequence[Import]) -> str:
+    lines = (
+        f"Import {one.key}, on {datetime.fromtimestamp(one.created_at, UTC):%Y-%m-%d}, from {one.formats}:"
+        f" {_count(one.messages, 'message')}{_span(one.first_day, one.last_day)}."
+        + (f" {_people(one.people, 4)}." if one.people else "")
+        for one in imports
+    )
+    return "\n".join(lines) or "Nothing has been imported."
+
+
+def undone(key: int, result: Undone) -> str:
+    voices = f" and the voices left with none ({_some(result.voices)})" if result.voices else ""
+    return f"Undid import {key}: deleted {_count(result.messages, 'message')}{voices}."
+
+
+def _findings(summary: Summary) -> Iterator[str]:
+    found = summary.found
+    if summary.added:
+        yield f"Imported {_count(summary.added, 'message')} from {summary.formats}, as import {summary.key}."
+    else:
+        yield f"Nothing new to import from {summary.formats}."
+    if found.messages:
+        span = _span(found.first_day, found.last_day)
+        yield f"Found: {_count(found.messages, 'message')} in {_count(found.chats, 'chat')}{span}."
+        yield f"People: {_people(found.people, _NAMES_SHOWN)}."
+    if known := found.messages - summary.added - summary.dropped.get(Dropped.ID_TAKEN, 0):
+        yield f"Already stored: {known:,}."
+    if summary.dropped:
+        reasons = sorted(summary.dropped.items(), key=lambda item: -item[1])
+        yield f"Left out: {'; '.join(f'{count:,} {reason}' for reason, count in reasons)}."
+    yield from _groups(summary.grouping)
+
+
+def _groups(grouping: Grouping) -> Iterator[str]:
+    if grouping.grouped:
+        yield f"Groups: {_some([f'{author} → {group}' for author, group in grouping.grouped.items()])}."
+    if grouping.voices is not None:
+        yield f"Voices: {_some(grouping.voices) or 'none'}."
+    if grouping.too_quiet:
+        people = _count(grouping.too_quiet, "person", "people")
+        yield f"No voice for {people} with fewer than {VOICE_MESSAGES} messages."
+    if grouping.members:
+        members = _count(grouping.members, "Discord member")
+        yield f"No voice for {members}: a member becomes one only by their own choice, with `/style`."
+
+
+def _advice(summary: Summary, commands: Commands, use_discord_logs: bool) -> Iterator[str]:
+    found, grouping = summary.found, summary.grouping
+    yield from summary.notes
+    unusable = 0 if use_discord_logs else found.from_discord
+    if unusable:
+        yield (
+            f"{_count(unusable, 'message')} came through Discord's API, and Discord forbids training on those"
+            " without its permission. They are not trained on unless `training.use_discord_logs` is true."
+        )
+    if not (summary.added or grouping.grouped or grouping.voices):
+        return
+    if found.messages > found.from_discord:
+        yield "An import counts as published to the whole server: MRDF may quote it in any channel."
+    yield "Ask the people in it whether they agree, if you haven't."
+    if found.messages > unusable:
+        yield f"Next: `{commands.train}` learns from it."
+        if not (grouping.grouped or grouping.voices):
+            yield f"Before that, `{commands.group}` can put people in groups, or give each their own voice."
+    if summary.added:
+        yield f"`{commands.undo} {summary.key}` takes it back."
+
+
+def _people(people: Sequence[tuple[str, int]], shown: int) -> str:
+    return _some([f"{_printable(name)} ({count:,})" for name, count in people], shown)
+
+
+def _printable(name: str) -> str:
+    """A name comes from the file, and must neither steer the terminal nor fill the screen."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", name[:40])
+
+
+def _some(names: Sequence[str], shown: int = _NAMES_SHOWN) -> str:
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown:,} more" if len(names) > shown else "")
+
+
+def _span(first: str | None, last: str | None) -> str:
+    return "" if first is None else f", on {first}" if first == last else f", {first} to {last}"
+
+
+def _count(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or f'{one}s'}"
