@@ -22,7 +22,7 @@ from sociolect.engines.learning import (
     Transcript,
     Utterance,
 )
-from sociolect.engines.lessons import Lessons
+from sociolect.engines.lessons import Lesson, Lessons, Tag
 
 __all__ = [
     "Archive",
@@ -34,6 +34,7 @@ __all__ = [
     "Event",
     "Explanation",
     "Home",
+    "Lesson",
     "Lessons",
     "Model",
     "Output",
@@ -43,6 +44,7 @@ __all__ = [
     "ScoringJob",
     "SociolectError",
     "Style",
+    "Tag",
     "TooLittleData",
     "TrainingJob",
     "TrainingReport",

@@ -16,7 +16,9 @@ _BUILT_IN = {
 @cache
 def _entries() -> dict[str, EntryPoint]:
     built_in = {name: EntryPoint(name, target, _GROUP) for name, target in _BUILT_IN.items()}
-    return built_in | {entry.name: entry for entry in entry_points(group=_GROUP) if entry.name not in built_in}
+    return built_in | {
+        entry.name: entry for entry in entry_points(group=_GROUP) if entry.name not in built_in
+    }
 
 
 def engine_names() -> list[str]:

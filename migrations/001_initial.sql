@@ -79,7 +79,7 @@ CREATE TABLE deletions (
     PRIMARY KEY (server, id)
 ) WITHOUT ROWID;
 
--- Nor must a late event or a newer export bring back what a forgotten person had said.
+-- Nor must a newer export bring back what a forgotten person had said.
 CREATE TABLE forgotten (
     server TEXT NOT NULL REFERENCES servers ON DELETE CASCADE,
     digest TEXT NOT NULL,  -- of the author, so that the name is not kept either
@@ -91,6 +91,7 @@ CREATE TABLE versions (
     server     TEXT NOT NULL REFERENCES servers ON DELETE CASCADE,
     engine     TEXT NOT NULL,
     number     INTEGER NOT NULL,
+    job        INTEGER NOT NULL,            -- versions trained together are rolled back together
     backbone   TEXT,                        -- chosen by name, for this version or one before it
     last_key   INTEGER NOT NULL,            -- the newest message that it could have learnt from
     used_logs  INTEGER NOT NULL,            -- whether that includes those with source 'discord'

@@ -5,6 +5,8 @@ from typing import TypedDict, Unpack
 
 from sociolect.bot.store.database import Database
 
+_IN_DISCORD = "id NOT GLOB '*[^0-9]*'"  # the terminal's channel is not a number
+
 
 @dataclass(frozen=True, slots=True)
 class Channel:
@@ -35,7 +37,9 @@ async def get(db: Database, server: str, channel: str) -> Channel:
 
 async def update(db: Database, server: str, channel: str, **changes: Unpack[Changes]) -> None:
     async with db.transaction() as connection:
-        await connection.execute("INSERT OR IGNORE INTO channels (server, id) VALUES (?, ?)", (server, channel))
+        await connection.execute(
+            "INSERT OR IGNORE INTO channels (server, id) VALUES (?, ?)", (server, channel)
+        )
         for column, value in changes.items():
             sql = f"UPDATE channels SET {column} = ? WHERE server = ? AND id = ?"
             await connection.execute(sql, (value, server, channel))
@@ -48,5 +52,18 @@ async def speaking_first(db: Database, server: str) -> list[str]:
 
 async def engines_in_use(db: Database) -> dict[str, str]:
     """Each engine that some channel has, with one server that uses it."""
-    sql = "SELECT engine, min(server) FROM channels WHERE engine IS NOT NULL GROUP BY engine"
+    sql = (
+        f"SELECT engine, min(server) FROM channels WHERE engine IS NOT NULL AND {_IN_DISCORD} GROUP BY engine"
+    )
     return {engine: server for engine, server in await db.all(sql)}
+
+
+async def engines_of(db: Database, server: str) -> set[str]:
+    sql = "SELECT engine FROM channels WHERE server = ? AND engine IS NOT NULL"
+    return {row["engine"] for row in await db.all(sql, (server,))}
+
+
+async def servers(db: Database) -> list[str]:
+    """Those that have a Discord channel."""
+    sql = f"SELECT DISTINCT server FROM channels WHERE {_IN_DISCORD}"
+    return [row["server"] for row in await db.all(sql)]

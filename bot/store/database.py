@@ -15,7 +15,7 @@ from sociolect.engines import SociolectError
 Parameters = Sequence[Any] | Mapping[str, Any]
 
 # Another process may be importing or erasing; a log line should wait for it rather than be lost.
-_BUSY_SECONDS = 120
+BUSY_SECONDS = 120
 _PRAGMAS = """
     PRAGMA journal_mode = WAL;
     PRAGMA foreign_keys = ON;
@@ -102,7 +102,9 @@ class Database:
         )
         found = await self.value("PRAGMA user_version")
         if found > len(scripts):
-            raise SociolectError(f"{self.path} was written by a newer Sociolect. Upgrade this one to open it.")
+            raise SociolectError(
+                f"{self.path} was written by a newer Sociolect. Upgrade this one to open it."
+            )
         for number, script in enumerate(scripts[found:], start=found + 1):
             async with self.transaction() as connection:
                 [(current,)] = await connection.execute_fetchall("PRAGMA user_version")
@@ -118,7 +120,7 @@ def _create_private(path: Path) -> None:
 
 
 async def _connect(path: Path) -> aiosqlite.Connection:
-    connection = await aiosqlite.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+    connection = await aiosqlite.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
     connection.row_factory = sqlite3.Row
     try:
         await connection.executescript(_PRAGMAS)

@@ -4,13 +4,12 @@ from collections.abc import Collection
 from dataclasses import asdict
 
 from sociolect.bot.message import Message
-from sociolect.bot.store import people
 from sociolect.bot.store.database import Database
 from sociolect.bot.store.messages import SELECT
 
 
 async def add(db: Database, server: str, message: Message) -> bool:
-    """Log a message. False if it is there already, or arrives after it was deleted or its author forgotten."""
+    """Log a message. False if it is there already, or arrives after it was deleted."""
     added = await db.write(
         """
         INSERT OR IGNORE INTO messages
@@ -18,9 +17,8 @@ async def add(db: Database, server: str, message: Message) -> bool:
         SELECT :server, :conversation, :id, :author, :author_name, :text, :time, :instant, :reply_to,
                :source, :own
         WHERE NOT EXISTS (SELECT 1 FROM deletions WHERE server = :server AND id = :id)
-          AND NOT EXISTS (SELECT 1 FROM forgotten WHERE server = :server AND digest = :digest AND at > :instant)
         """,
-        asdict(message) | {"server": server, "digest": people.digest(message.author)},
+        asdict(message) | {"server": server},
     )
     return added == 1
 
@@ -76,10 +74,6 @@ async def clear_context(db: Database, server: str, conversation: str) -> None:
     )
 
 
-async def expire(db: Database, before: float) -> list[str]:
-    """Delete what was logged before an instant, and name the servers that lost any. Imports stay."""
-    old = "import_key IS NULL AND instant < ?"
-    servers = [row[0] for row in await db.all(f"SELECT DISTINCT server FROM messages WHERE {old}", (before,))]
-    for server in servers:
-        await db.write(f"DELETE FROM messages WHERE server = ? AND {old}", (server, before))
-    return servers
+async def expire(db: Database, before: float) -> None:
+    """Delete what was logged before an instant. Imports stay."""
+    await db.write("DELETE FROM messages WHERE import_key IS NULL AND instant < ?", (before,))

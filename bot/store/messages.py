@@ -6,11 +6,10 @@ from collections.abc import AsyncIterator, Collection
 from sociolect.bot.message import Message
 from sociolect.bot.store.database import Database, Parameters
 
-_FROM = "FROM messages AS m LEFT JOIN members ON members.server = m.server AND members.id = m.author"
-SELECT = f"""
-    SELECT m.conversation, m.id, m.author, m.author_name, m.text, m.time, m.instant, m.reply_to,
-           coalesce(members.teaches, m.group_name), m.source, m.own, m.key
-    {_FROM}"""
+_TABLES = "messages AS m LEFT JOIN members ON members.server = m.server AND members.id = m.author"
+_COLUMNS = """m.conversation, m.id, m.author, m.author_name, m.text, m.time, m.instant, m.reply_to,
+              coalesce(members.teaches, m.group_name), m.source, m.own, m.key"""
+SELECT = f"SELECT {_COLUMNS} FROM {_TABLES}"
 
 _WILLING = "m.server = :server AND NOT coalesce(members.opted_out, 0)"
 _LEARNABLE = f"{_WILLING} AND (m.source = 'import' OR :use_logs)"
@@ -38,27 +37,24 @@ def learnable(db: Database, server: str, use_logs: bool) -> AsyncIterator[Messag
     )
 
 
-async def logged_after(db: Database, server: str, key: int, limit: int) -> list[Message]:
-    """The newest of the bot's own log after a key, a conversation at a time."""
-    rows = await db.all(
-        f"""
-        SELECT * FROM ({SELECT} WHERE {_WILLING} AND m.import_key IS NULL AND m.key > :key
-                       ORDER BY m.key DESC LIMIT :limit)
-        ORDER BY conversation, instant, key
-        """,
-        {"server": server, "key": key, "limit": limit},
-    )
-    return [Message(*row) for row in rows]
+async def logged_after(db: Database, server: str, key: int, lead_in: int, limit: int) -> list[Message]:
+    """The newest of the bot's own log after a key, and a few messages before, a conversation at a time."""
+    newest = f"{SELECT} WHERE {_WILLING} AND m.import_key IS NULL AND {{}} ORDER BY m.key DESC LIMIT :limit"
+    rows = await db.all(newest.format("m.key > :key"), {"server": server, "key": key, "limit": limit})
+    if rows:
+        rows += await db.all(newest.format("m.key <= :key"), {"server": server, "key": key, "limit": lead_in})
+    return sorted((Message(*row) for row in rows), key=lambda m: (m.conversation, m.instant, m.key))
 
 
 async def repeatable(
     db: Database, server: str, keys: Collection[int], conversation: str, use_logs: bool
 ) -> list[Message]:
     """Those of these messages that were imported, or else written in this very conversation."""
+    # CROSS JOIN makes SQLite look up each key, rather than scan the server's messages.
     rows = await db.all(
         f"""
-        {SELECT.replace("messages AS m", "messages AS m NOT INDEXED")}
-        WHERE m.key IN (SELECT value FROM json_each(:keys)) AND {_LEARNABLE} AND NOT m.own
+        SELECT {_COLUMNS} FROM json_each(:keys) AS wanted CROSS JOIN {_TABLES}
+        WHERE m.key = wanted.value AND {_LEARNABLE} AND NOT m.own
           AND (m.source = 'import' OR m.conversation = :conversation)
         """,
         {
@@ -71,15 +67,16 @@ async def repeatable(
     return [Message(*row) for row in rows]
 
 
-async def author_names(db: Database, server: str, conversation: str) -> list[str]:
-    sql = "SELECT DISTINCT author_name FROM messages WHERE server = ? AND conversation = ?"
-    return [row[0] for row in await db.all(sql, (server, conversation))]
+async def authors(db: Database, server: str, conversation: str) -> list[tuple[str, str]]:
+    """The id and name of everyone who has written in a conversation."""
+    sql = "SELECT DISTINCT author, author_name FROM messages WHERE server = ? AND conversation = ?"
+    return [(author, name) for author, name in await db.all(sql, (server, conversation))]
 
 
 async def count_learnable(db: Database, server: str, use_logs: bool, after: int = 0) -> dict[str, int]:
     """By group; "" counts the unlabelled."""
     rows = await db.all(
-        f"SELECT coalesce(members.teaches, m.group_name, ''), count(*) {_FROM}"
+        f"SELECT coalesce(members.teaches, m.group_name, ''), count(*) FROM {_TABLES}"
         f" WHERE {_LEARNABLE} AND NOT m.own AND m.key > :after GROUP BY 1",
         {"server": server, "use_logs": use_logs, "after": after},
     )
@@ -87,7 +84,7 @@ async def count_learnable(db: Database, server: str, use_logs: bool, after: int 
 
 
 async def count_from_discord(db: Database, server: str) -> int:
-    sql = f"SELECT count(*) {_FROM} WHERE {_WILLING} AND m.source = 'discord' AND NOT m.own"
+    sql = f"SELECT count(*) FROM {_TABLES} WHERE {_WILLING} AND m.source = 'discord' AND NOT m.own"
     return int(await db.value(sql, {"server": server}))
 
 

@@ -94,6 +94,11 @@ async def holdings(db: Database, server: str, authors: Sequence[str]) -> Holding
     return Holdings(messages, imported, lessons, first_key)
 
 
+async def lessons(db: Database, server: str, author: str) -> list[dict[str, str]]:
+    sql = "SELECT prompt, replies FROM lessons WHERE server = ? AND author = ? ORDER BY number"
+    return [dict(row) for row in await db.all(sql, (server, author))]
+
+
 async def erase(db: Database, server: str, author: str, now: float) -> None:
     """Delete one author's rows. An opt-out stays, or forgetting them would start logging them again."""
     async with db.transaction() as connection:
@@ -105,6 +110,8 @@ async def erase(db: Database, server: str, author: str, now: float) -> None:
             "DELETE FROM messages WHERE server = ?1 AND own AND"
             " (key > (SELECT min(key) FROM messages WHERE server = ?1 AND author = ?2)"
             "  OR EXISTS (SELECT 1 FROM lessons WHERE server = ?1 AND author = ?2))",
+            "INSERT OR IGNORE INTO deletions (server, id)"
+            " SELECT server, id FROM messages WHERE server = ? AND author = ? AND import_key IS NULL",
             "DELETE FROM messages WHERE server = ? AND author = ?",
             "DELETE FROM lessons WHERE server = ? AND author = ?",
             "DELETE FROM members WHERE server = ? AND id = ? AND NOT opted_out",

@@ -4,7 +4,7 @@ from dataclasses import astuple, dataclass
 
 from sociolect.bot.store.database import Database
 
-_SELECT = "SELECT server, engine, number, backbone, last_key, used_logs, active, tainted FROM versions"
+_SELECT = "SELECT server, engine, number, job, backbone, last_key, used_logs, active, tainted FROM versions"
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,6 +12,7 @@ class Version:
     server: str
     engine: str
     number: int
+    job: int
     backbone: str | None
     last_key: int
     used_logs: bool
@@ -19,9 +20,10 @@ class Version:
     tainted: bool = False
 
 
-async def listed(db: Database, server: str, engine: str) -> list[Version]:
-    """Newest first."""
-    rows = await db.all(f"{_SELECT} WHERE server = ? AND engine = ? ORDER BY number DESC", (server, engine))
+async def listed(db: Database, server: str, engine: str | None = None) -> list[Version]:
+    """Of one engine or of all, newest first."""
+    sql = f"{_SELECT} WHERE server = ? AND engine = coalesce(?, engine) ORDER BY number DESC"
+    rows = await db.all(sql, (server, engine))
     return [Version(*row) for row in rows]
 
 
@@ -41,8 +43,8 @@ async def withdrawals(db: Database, server: str) -> int:
 async def add(db: Database, version: Version, withdrawals_seen: int) -> bool:
     """Record a version, unless messages were taken back while it was being trained."""
     added = await db.write(
-        "INSERT INTO versions (server, engine, number, backbone, last_key, used_logs, active, tainted)"
-        " SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8 FROM servers WHERE id = ?1 AND withdrawals = ?9",
+        "INSERT INTO versions (server, engine, number, job, backbone, last_key, used_logs, active, tainted)"
+        " SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9 FROM servers WHERE id = ?1 AND withdrawals = ?10",
         (*astuple(version), withdrawals_seen),
     )
     return added == 1

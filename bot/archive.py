@@ -1,0 +1,46 @@
+"""An engine's view of one server's stored words, and the rules on what it may repeat."""
+
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+
+from sociolect.bot.message import Message
+from sociolect.bot.store import lessons, messages
+from sociolect.bot.store.database import Database
+from sociolect.bot.training.addressing import Roster
+from sociolect.bot.training.cleaning import is_quotable
+from sociolect.bot.training.transcripts import build_transcripts
+from sociolect.engines import Lessons, Transcript
+
+_MAX_FRESH = 5000  # older chat waits for the next training
+_LEAD_IN = 50
+
+
+class StoredArchive:
+    def __init__(self, db: Database, server: str, use_logs: bool) -> None:
+        self._db = db
+        self._server = server
+        self._use_logs = use_logs
+        self._rosters: dict[str, Roster] = {}
+
+    async def quotable(self, keys: Collection[int], channel: str) -> Mapping[int, str]:
+        found = await messages.repeatable(self._db, self._server, keys, channel, self._use_logs)
+        for conversation in {message.conversation for message in found} - self._rosters.keys():
+            self._rosters[conversation] = Roster(await messages.authors(self._db, self._server, conversation))
+        return await asyncio.to_thread(self._quotes, found)
+
+    def _quotes(self, found: list[Message]) -> dict[int, str]:
+        return {
+            message.key: text
+            for message in found
+            if is_quotable(message.text)
+            and (text := self._rosters[message.conversation].strip_address(message.text))
+        }
+
+    async def logged_after(self, key: int) -> Sequence[Transcript]:
+        if not self._use_logs:
+            return []
+        recent = await messages.logged_after(self._db, self._server, key, _LEAD_IN, _MAX_FRESH)
+        return await asyncio.to_thread(lambda: list(build_transcripts(recent)))
+
+    async def lessons(self) -> Lessons:
+        return await lessons.load(self._db, self._server)

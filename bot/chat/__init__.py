@@ -1,0 +1,1 @@
+"""From a message to a post: when to speak, taking turns, and the outgoing filter."""

@@ -1,0 +1,26 @@
+"""The terminal commands: a thin layer over the same app as the cogs."""
+
+import click
+
+from sociolect.bot.cli import chat, check, export, forget, reply, run, score, train
+from sociolect.bot.cli.shared import config_option
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="sociolect")
+@config_option
+def main() -> None:
+    """A Discord bot that talks the way a group of people talks."""
+
+
+for command in (
+    chat.chat,
+    run.run,
+    reply.reply,
+    export.export,
+    train.train,
+    score.score,
+    forget.forget,
+    check.check,
+):
+    main.add_command(command)

@@ -1,0 +1,3 @@
+from sociolect.bot.cli import main
+
+main(prog_name="sociolect")

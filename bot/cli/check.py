@@ -1,0 +1,37 @@
+"""`sociolect check`."""
+
+import click
+
+from sociolect.bot.app import App
+from sociolect.bot.cli.shared import with_app
+from sociolect.bot.invite import WHERE_TO_GET_A_TOKEN, application_id, invite_link, read_token
+from sociolect.bot.store import messages, versions
+from sociolect.bot.training.examples import left_out
+from sociolect.engines import SociolectError
+from sociolect.engines.registry import engine_names
+
+
+@click.command()
+@with_app
+async def check(app: App, server: str) -> None:
+    """Validate the settings, data and models, and print the invite link."""
+    click.echo("settings: ok")
+    if (verdict := await app.db.value("PRAGMA quick_check")) != "ok":
+        raise SociolectError(f"{app.db.path} is damaged ({verdict}). Restore it from a backup.")
+    use_logs = app.settings.training.use_discord_logs
+    learnable = sum((await messages.count_learnable(app.db, server, use_logs)).values())
+    click.echo(f"data: ok, in {app.folders.root}; server {server} has {learnable:,} messages to learn from")
+    if note := await left_out(app.db, server, use_logs):
+        click.echo(f"  {note}")
+    for engine in engine_names():
+        active = await versions.active(app.db, server, engine)
+        described = app.models.engine(engine).check(await app.models.active_folder(server, engine))
+        click.echo(f"{engine}: {f'version {active.number}, ' if active else ''}{described}")
+        if active and active.tainted:
+            click.echo(
+                f"  It learnt from messages since erased. Replace it: sociolect train --engine {engine}"
+            )
+    if token := read_token():
+        click.echo(f"invite: {invite_link(application_id(token))}")
+    else:
+        click.echo(f"invite: set DISCORD_TOKEN to see the link. {WHERE_TO_GET_A_TOKEN}")

@@ -1,0 +1,80 @@
+"""`sociolect reply`: one JSON line in, one out."""
+
+import asyncio
+import json
+import sys
+import time
+from contextlib import aclosing
+
+import click
+from pydantic import BaseModel, ValidationError
+
+from sociolect.bot.app import App
+from sociolect.bot.chat.speech import MAX_REPLIES
+from sociolect.bot.cli.shared import engine_option, with_app
+from sociolect.bot.store import groups
+from sociolect.engines import CueKind, Reply, SociolectError, Style, Turn
+
+
+class Request(BaseModel):
+    input: str
+    history: list[str] | None = None  # alternating, and ending with the bot's turn
+    style: str | None = None
+
+
+@click.command()
+@engine_option
+@click.option("--seed", type=click.IntRange(min=0), help="Make the replies repeatable.")
+@with_app
+async def reply(app: App, server: str, engine: str, seed: int | None) -> None:
+    """Answer each line of stdin, for scripts. Nothing is logged.
+
+    \b
+    In:  {"input": "hi", "history": ["their turn", "the bot's"], "style": "male"}
+    Out: {"replies": [...], "cues": [...], "seconds": 0.8}
+    """
+    number = 0
+    while line := await asyncio.to_thread(sys.stdin.buffer.readline):
+        number += 1
+        if text := line.decode("utf-8-sig", "replace").strip():
+            try:
+                request = Request.model_validate_json(text)
+            except ValidationError as error:
+                problem = error.errors()[0]
+                where = "".join(f"{key}: " for key in problem["loc"][:1])
+                raise SociolectError(
+                    f'Line {number} should look like {{"input": "hello"}} ({where}{problem["msg"]}).'
+                ) from error
+            answer = await _answer(app, server, engine, request, None if seed is None else seed + number - 1)
+            click.echo(json.dumps(answer, ensure_ascii=False).encode())
+
+
+async def _answer(
+    app: App, server: str, engine: str, request: Request, seed: int | None
+) -> dict[str, object]:
+    group = await groups.choose(app.db, server, request.style) if request.style else None
+    model = await app.models.get(server, engine)
+    started = time.perf_counter()
+    conversation = model.converse("reply", seed)
+    history = request.history or []
+    for position, text in enumerate(history):
+        own = (len(history) - position) % 2 == 1
+        conversation.hear(Turn("bot" if own else "user", text, own))
+    conversation.hear(Turn("user", request.input, answer_in=Style(group)))
+    replies: list[str] = []
+    cues: list[dict[str, str]] = []
+    first_at = None
+    async with aclosing(conversation.respond()) as stream:
+        async for output in stream:
+            if isinstance(output, Reply):
+                first_at = first_at or time.perf_counter()
+                replies.append(await app.outgoing.apply(server, output.text))
+                if len(replies) == MAX_REPLIES:
+                    break
+            elif output.kind is not CueKind.DONE:
+                cues.append({"kind": output.kind, "text": await app.outgoing.apply(server, output.text)})
+    return {
+        "replies": replies,
+        "cues": cues,
+        "seconds": round((first_at or time.perf_counter()) - started, 4),
+    }

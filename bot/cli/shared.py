@@ -1,0 +1,111 @@
+"""What the terminal commands share: options, opening the app, errors and progress."""
+
+import asyncio
+import functools
+import logging
+import os
+import sqlite3
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec
+
+import click
+from tqdm import tqdm
+
+from sociolect.bot.app import App
+from sociolect.bot.folders import check_server_id
+from sociolect.bot.settings import Settings, load_settings
+from sociolect.bot.store import servers
+from sociolect.bot.training.job import Job
+from sociolect.engines import Progress, SociolectError
+from sociolect.engines.registry import engine_names
+
+P = ParamSpec("P")
+
+
+def _remember_config(context: click.Context, _: click.Parameter, path: Path | None) -> None:
+    if path:
+        context.meta["config"] = path
+
+
+# Taken before the command's name or after it.
+config_option = click.option(
+    "--config",
+    type=click.Path(path_type=Path),
+    expose_value=False,
+    callback=_remember_config,
+    help="The settings file.  [default: ./bot.toml]",
+)
+engine_option = click.option(
+    "--engine", type=click.Choice(engine_names(), case_sensitive=False), default="glba", show_default=True
+)
+
+
+class _AboveProgress(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(self.format(record), file=sys.stderr)
+
+
+@contextmanager
+def settings_and_errors() -> Iterator[Settings]:
+    """Load the settings, and turn what a person can mend into one message and a non-zero exit."""
+    os.umask(0o077)
+    try:
+        yield load_settings(click.get_current_context().meta.get("config"))
+    except SociolectError as error:
+        raise click.ClickException(str(error)) from error
+    except sqlite3.OperationalError as error:
+        raise click.ClickException(f"The database could not be used: {error}.") from error
+
+
+def with_app(command: Callable[Concatenate[App, str, P], Awaitable[None]]) -> Callable[..., None]:
+    """Make a click callback of `async def command(app, server, ...)`, adding --server and --config."""
+
+    async def opened(settings: Settings, server: str, options: Any) -> None:
+        app = await App.open(settings)
+        try:
+            await servers.ensure(app.db, server)
+            await command(app, server, **options)  # type: ignore[call-arg]
+        finally:
+            await app.close()
+
+    @click.option("--server", default="local", show_default=True, metavar="ID", help="Whose data to use.")
+    @config_option
+    @functools.wraps(command)
+    def callback(server: str, **options: Any) -> None:
+        logger, handler = logging.getLogger("sociolect"), _AboveProgress()
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler)
+        click.get_current_context().call_on_close(lambda: logger.removeHandler(handler))
+        with settings_and_errors() as settings:
+            asyncio.run(opened(settings, check_server_id(server), options))
+
+    return callback
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    layout = "{desc}{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+    interval = 0.2 if sys.stderr.isatty() else 10
+    with tqdm(
+        total=1.0, bar_format=layout, leave=False, mininterval=interval, miniters=0, smoothing=0
+    ) as bar:
+
+        def show(stage: str, done: float) -> None:
+            bar.set_description(stage, refresh=not bar.desc.startswith(stage))
+            bar.update(min(done, 1.0) - bar.n)
+
+        yield show
+
+
+async def follow(job: Job) -> None:
+    """Show a training job's progress until it ends, then print its report."""
+    with progress_bar() as show:
+        while not job.ended:
+            await job.wait(0.25)
+            show(job.stage, job.done)
+    if any(outcome.failed for outcome in job.outcomes) or not job.outcomes:
+        raise SociolectError(job.summary() or "Training could not start.")
+    click.echo(job.summary())

@@ -1,0 +1,53 @@
+"""The only code that knows Discord. Each cog is a thin layer over the app."""
+
+import logging
+
+from discord.ext import commands
+
+from sociolect.bot.app import App
+from sociolect.bot.cogs.base import Cog
+from sociolect.bot.cogs.blocklist import BlocklistCog
+from sociolect.bot.cogs.channel import ChannelCog
+from sociolect.bot.cogs.groups import GroupsCog
+from sociolect.bot.cogs.lifecycle import LifecycleCog
+from sociolect.bot.cogs.listener import ListenerCog
+from sociolect.bot.cogs.privacy import PrivacyCog
+from sociolect.bot.cogs.retrain import RetrainCog
+from sociolect.bot.cogs.style import StyleCog
+from sociolect.bot.cogs.why import WhyCog
+from sociolect.bot.settings import Settings
+from sociolect.engines import SociolectError
+
+logger = logging.getLogger(__name__)
+
+_COGS: tuple[type[Cog], ...] = (
+    ListenerCog,
+    StyleCog,
+    WhyCog,
+    PrivacyCog,
+    ChannelCog,
+    GroupsCog,
+    BlocklistCog,
+    RetrainCog,
+    LifecycleCog,  # last, since cogs are unloaded in this order and it closes the app
+)
+
+
+async def install(bot: commands.Bot, settings: Settings) -> None:
+    """Add the cogs to a bot, leaving the syncing of its commands to it."""
+    if not bot.intents.message_content:
+        logger.warning(
+            "The Message Content intent is off, so Sociolect sees only messages that mention it. Set "
+            "intents.message_content = True, and turn it on under Bot in the Developer Portal."
+        )
+    app = await App.open(settings, serving=True)
+    try:
+        cogs = [cog(bot, app) for cog in _COGS]
+        names = [command.name for cog in cogs for command in cog.commands_offered()]
+        if taken := [f"/{name}" for name in names if bot.tree.get_command(name)]:
+            raise SociolectError(f"This bot already has {', '.join(taken)}. Rename that to load Sociolect.")
+        for cog in cogs:
+            await bot.add_cog(cog)
+    except BaseException:
+        await app.close()
+        raise

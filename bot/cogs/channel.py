@@ -1,0 +1,123 @@
+"""`/engine` and `/channel`: whether and how the bot talks in a channel."""
+
+from typing import Any
+
+import discord
+from discord import app_commands
+
+from sociolect.bot.cogs.base import AdminCog, now, place_in
+from sociolect.bot.cogs.sending import announce, literal
+from sociolect.bot.store import channels, groups
+from sociolect.engines.registry import engine_names
+
+_OFF = "off"
+
+
+class ChannelCog(AdminCog):
+    @app_commands.command()
+    @app_commands.guild_only()
+    @app_commands.default_permissions(manage_guild=True)
+    @app_commands.describe(
+        name="glba writes in a group's style; mrdf says what it was taught, in any language"
+    )
+    @app_commands.choices(
+        name=[app_commands.Choice(name=name, value=name) for name in (*engine_names(), _OFF)]
+    )
+    async def engine(self, interaction: discord.Interaction[Any], name: str) -> None:
+        """Choose this channel's engine, or switch me off here."""
+        place = place_in(interaction)
+        was_off = (await channels.get(self.app.db, place.server, place.channel)).engine is None
+        if name != _OFF and was_off:
+            # Nobody is logged without having been told.
+            notice = self._logging_notice()
+            if not await announce(self.app, self.bot, place.server, int(place.conversation), notice):
+                await self.tell(
+                    interaction, "I can't post here. Give me View Channel and Send Messages first."
+                )
+                return
+            if place.channel != place.conversation:
+                await announce(self.app, self.bot, place.server, int(place.channel), notice)
+        await channels.update(self.app.db, place.server, place.channel, engine=None if name == _OFF else name)
+        await self.app.router.hush(place.server, place.channel)
+        if name == _OFF:
+            await self.tell(interaction, "I'm off here: nothing more is logged or answered.")
+            return
+        await self.tell(interaction, f"This channel uses **{name}**. Loading it…")
+        await self.app.models.get(place.server, name)
+        await self.tell(interaction, f"This channel uses **{name}**. Mention me to chat.")
+
+    def _logging_notice(self) -> str:
+        settings = self.app.settings
+        days = settings.privacy.retention_days
+        return (
+            "I'm on in this channel and its threads: mention me to chat, and pick a voice with `/style`. "
+            f"Messages here are now logged{f' for {days:g} days' if days else ''}"
+            f"{', and I learn from them' if settings.training.use_discord_logs else ''}. "
+            f"Use `/privacy` to see or erase yours, or to opt out. {settings.privacy.policy_url}"
+        )
+
+    @app_commands.command()
+    @app_commands.guild_only()
+    @app_commands.default_permissions(manage_guild=True)
+    @app_commands.describe(
+        style="The style for members who have chosen none; default is the server's common voice",
+        strength="How strongly styles show: 0 not at all, 1 as usual, 2 the most",
+        chime_in="The chance, in percent, that I answer a message not meant for me",
+        cues="Whether I post fillers such as “err…”, and apologise when I have no answer",
+        speak_first="Whether I may greet newcomers and break a silence, if my engine can",
+        mute="Keep quiet for this many minutes; 0 unmutes",
+        clear_context="Start the conversation afresh",
+    )
+    async def channel(
+        self,
+        interaction: discord.Interaction[Any],
+        style: str | None = None,
+        strength: app_commands.Range[float, 0.0, 2.0] | None = None,
+        chime_in: app_commands.Range[float, 0.0, 100.0] | None = None,
+        cues: bool | None = None,
+        speak_first: bool | None = None,
+        mute: app_commands.Range[int, 0, 43200] | None = None,
+        clear_context: bool = False,
+    ) -> None:
+        """Show or change how I talk in this channel."""
+        place = place_in(interaction)
+        changes = channels.Changes()
+        if style is not None:
+            changes["style"] = await groups.choose(self.app.db, place.server, style)
+        if strength is not None:
+            changes["strength"] = strength
+        if chime_in is not None:
+            changes["chime_in"] = chime_in / 100
+        if cues is not None:
+            changes["cues"] = cues
+        if speak_first is not None:
+            changes["speak_first"] = speak_first
+        if mute is not None:
+            changes["muted_until"] = now() + 60 * mute if mute else 0
+        await channels.update(self.app.db, place.server, place.channel, **changes)
+        if mute:
+            await self.app.router.hush(place.server, place.channel)
+        if clear_context:
+            await self.app.router.clear_context(place)
+        described = _describe(await channels.get(self.app.db, place.server, place.channel))
+        await self.tell(interaction, described + ("\nContext cleared." if clear_context else ""))
+
+    @channel.autocomplete("style")
+    async def _groups(
+        self, interaction: discord.Interaction[Any], typed: str
+    ) -> list[app_commands.Choice[str]]:
+        return await self.group_choices(interaction, typed)
+
+
+def _describe(channel: channels.Channel) -> str:
+    lines = [
+        f"Engine: **{channel.engine}**" if channel.engine else "Engine: **off** (choose one with `/engine`)",
+        f"Default style: **{literal(channel.style) if channel.style else 'the common voice'}**",
+        f"Style strength: **{channel.strength:g}**",
+        f"Chance to chime in: **{channel.chime_in * 100:g}%**",
+        f"Cues: **{'on' if channel.cues else 'off'}**",
+        f"Speaking first: **{'on' if channel.speak_first else 'off'}**",
+    ]
+    if channel.muted_until > now():
+        lines.append(f"Muted until <t:{int(channel.muted_until)}:f>")
+    return "\n".join(lines)

@@ -1,0 +1,115 @@
+"""`/privacy`: a member's control over their own data."""
+
+import asyncio
+import gzip
+import io
+import json
+from dataclasses import asdict
+from typing import Any
+
+import discord
+from discord import app_commands
+from discord.ext import commands
+
+from sociolect.bot import privacy
+from sociolect.bot.cogs.base import Buttons, Cog, server_of
+from sociolect.bot.cogs.sending import answer, literal
+from sociolect.bot.exporting import message_line
+from sociolect.bot.store import messages, people
+
+
+@app_commands.guild_only()
+class PrivacyCog(Cog, commands.GroupCog, group_name="privacy"):
+    """See, take or erase what I hold of you in this server."""
+
+    @app_commands.command()
+    async def show(self, interaction: discord.Interaction[Any]) -> None:
+        """What I hold of you, and what it is used for."""
+        server, user, settings = server_of(interaction), str(interaction.user.id), self.app.settings
+        member = await people.member(self.app.db, server, user)
+        held = await people.holdings(self.app.db, server, [user])
+        days = settings.privacy.retention_days
+        learning = settings.training.use_discord_logs and not member.opted_out
+        lines = [
+            f"Messages stored: **{held.messages:,}**. Lessons you taught: **{held.lessons:,}**.",
+            "You have **opted out**: nothing new is logged."
+            if member.opted_out
+            else f"Your messages are logged where I'm on{f', and kept for {days:g} days' if days else ''}.",
+            "I **learn** from them, and may repeat one in the channel where you wrote it."
+            if learning
+            else "I do **not** learn from them.",
+            f"Reply style: **{literal(member.style or 'none')}**. "
+            f"Style you teach: **{literal(member.teaches or 'none')}**.",
+            "If you are in a chat imported from another app, an admin can undo that import, and my "
+            "operator can erase you from it.",
+        ]
+        if settings.privacy.policy_url:
+            lines.append(f"Privacy policy, and where to report a problem: {settings.privacy.policy_url}")
+        await self.tell(interaction, "\n".join(lines))
+
+    @app_commands.command()
+    async def export(self, interaction: discord.Interaction[Any]) -> None:
+        """Get a copy of what I hold of you."""
+        server, user = server_of(interaction), str(interaction.user.id)
+        lines = [message_line(message) async for message in messages.stored(self.app.db, server, user)]
+        name, content = "messages.jsonl", "".join(lines).encode()
+        if len(content) > interaction.filesize_limit // 2:
+            name, content = f"{name}.gz", await asyncio.to_thread(gzip.compress, content)
+        choices = asdict(await people.member(self.app.db, server, user))
+        choices["lessons"] = await people.lessons(self.app.db, server, user)
+        files = [
+            discord.File(io.BytesIO(content), name),
+            discord.File(
+                io.BytesIO(json.dumps(choices, ensure_ascii=False, indent=1).encode()), "choices.json"
+            ),
+        ]
+        await answer(
+            self.app, interaction, f"Your {len(lines):,} stored messages, and your choices.", files=files
+        )
+
+    @app_commands.command()
+    async def forget(self, interaction: discord.Interaction[Any]) -> None:
+        """Erase all that I hold of you."""
+        held = await people.holdings(self.app.db, server_of(interaction), [str(interaction.user.id)])
+        await answer(
+            self.app,
+            interaction,
+            f"This erases your {held.messages:,} stored messages, your lessons and your styles in this server, "
+            "and replaces every model that learnt from you. It can't be undone.",
+            view=ConfirmForget(self.app),
+        )
+
+    @app_commands.command()
+    async def optout(self, interaction: discord.Interaction[Any]) -> None:
+        """Stop me logging your messages and learning from them."""
+        await people.set_opted_out(self.app.db, server_of(interaction), str(interaction.user.id), True)
+        await self.tell(
+            interaction,
+            "I no longer log, train on or repeat your messages, though I still answer when you mention me. "
+            "To erase what is stored and already learnt, use `/privacy forget`.",
+        )
+
+    @app_commands.command()
+    async def optin(self, interaction: discord.Interaction[Any]) -> None:
+        """Let me log your messages again."""
+        await people.set_opted_out(self.app.db, server_of(interaction), str(interaction.user.id), False)
+        await self.tell(interaction, "Your messages are logged again in the channels where I'm on.")
+
+
+class ConfirmForget(Buttons):
+    @discord.ui.button(label="Confirm", style=discord.ButtonStyle.danger)
+    async def confirm(self, interaction: discord.Interaction[Any], _: discord.ui.Button[Any]) -> None:
+        self.stop()
+        server, user = server_of(interaction), str(interaction.user.id)
+        forgotten = await privacy.forget(self.app, server, [user])
+        lines = [f"Erased {forgotten.erased.messages:,} messages, and all else that I held of you here."]
+        if forgotten.replacement:
+            lines.append("A model that learnt from you is being replaced, and will then be deleted.")
+        if not (await people.member(self.app.db, server, user)).opted_out:
+            lines.append("New messages are still logged, unless you use `/privacy optout`.")
+        await answer(self.app, interaction, " ".join(lines))
+
+    @discord.ui.button(label="Cancel")
+    async def cancel(self, interaction: discord.Interaction[Any], _: discord.ui.Button[Any]) -> None:
+        self.stop()
+        await answer(self.app, interaction, "Nothing was erased.")

@@ -1,0 +1,137 @@
+"""`/retrain`: training from the server's logs and imports, and telling the admin how it went."""
+
+import time
+from contextlib import suppress
+from typing import Any, Literal
+
+import discord
+from discord import app_commands
+
+from sociolect.bot.cogs.base import AdminCog, server_of
+from sociolect.bot.cogs.sending import (
+    UNDELIVERED,
+    announce,
+    answer_at_length,
+    direct_message,
+    follow_up,
+    pages,
+)
+from sociolect.bot.store import jobs, versions
+from sociolect.bot.training.examples import left_out
+from sociolect.bot.training.job import Job
+from sociolect.engines import SociolectError
+from sociolect.engines.registry import engine_names
+
+_REFRESH_SECONDS = 10
+_TOKEN_SECONDS = 14 * 60  # an interaction can be answered for 15 minutes
+_LOST = "Training was lost when I stopped. The model from before still answers; `/retrain start` tries again."
+
+
+class RetrainCog(AdminCog):
+    async def cog_load(self) -> None:
+        # Read now, before any job of this run can be mistaken for a lost one.
+        if lost := await jobs.awaited(self.app.db):
+            self.spawn(self._report_lost(lost))
+
+    @app_commands.command()
+    @app_commands.guild_only()
+    @app_commands.default_permissions(manage_guild=True)
+    @app_commands.describe(action="start is the default; rollback returns to the version before")
+    async def retrain(
+        self,
+        interaction: discord.Interaction[Any],
+        action: Literal["start", "status", "cancel", "rollback"] = "start",
+    ) -> None:
+        """Train me on this server's imports and logs."""
+        server = server_of(interaction)
+        match action:
+            case "start":
+                admin, channel = str(interaction.user.id), str(interaction.channel_id)
+                job = self.app.trainer.start(server, engine_names(), admin=admin, channel=channel)
+                self.spawn(self._follow(interaction, job))
+            case "status":
+                await answer_at_length(self.app, interaction, await self._status(server))
+            case "cancel":
+                cancelled = await self.app.trainer.cancel(server)
+                await self.tell(
+                    interaction, "Training was cancelled." if cancelled else "Nothing is training."
+                )
+            case "rollback":
+                await self.tell(interaction, await self._roll_back(server))
+
+    async def _status(self, server: str) -> str:
+        job, record = self.app.trainer.latest(server), await jobs.latest(self.app.db, server)
+        if job and not job.ended:
+            lines = [job.status(), job.summary()]
+        elif record and record.summary is not None:
+            lines = [
+                "The last training:",
+                job.summary() if job and job.record == record.key else record.summary,
+            ]
+        else:
+            lines = [
+                "The last training has not ended, or was cut short."
+                if record
+                else "Nothing has been trained."
+            ]
+            lines.append(
+                await left_out(self.app.db, server, self.app.settings.training.use_discord_logs) or ""
+            )
+        for engine in engine_names():
+            active = await versions.active(self.app.db, server, engine)
+            lines.append(f"{engine} answers with {f'version {active.number}' if active else 'its starter'}.")
+        return "\n".join(filter(None, lines))
+
+    async def _roll_back(self, server: str) -> str:
+        if self.app.trainer.is_training(server):
+            raise SociolectError("Training is under way. Wait for it, or use `/retrain cancel` first.")
+        restored = await self.app.trainer.shelf.roll_back(server)
+        lines = [f"{engine} is back to {version}." for engine, version in restored.items()]
+        return "\n".join(lines) or "There is nothing to roll back: the starter answers."
+
+    async def _follow(self, interaction: discord.Interaction[Any], job: Job) -> None:
+        expires = time.monotonic() + _TOKEN_SECONDS
+        await job.wait(0.5)
+        while not job.ended and time.monotonic() < expires:
+            with suppress(*UNDELIVERED):
+                await self.tell(
+                    interaction, "\n".join([f"{job.status()} I'll tell you when it ends.", *job.notes])
+                )
+            await job.wait(_REFRESH_SECONDS)
+        if not job.ended:
+            with suppress(*UNDELIVERED):
+                await self.tell(
+                    interaction, "Training goes on, and `/retrain status` follows it. I'll message you."
+                )
+            await job.wait()
+        elif time.monotonic() < expires + _REFRESH_SECONDS:
+            with suppress(*UNDELIVERED):
+                await self.tell(interaction, "Training has ended.")
+                for page in pages(job.summary()):  # a new message, as an edit goes unnoticed
+                    await follow_up(self.app, interaction, page)
+                return
+        await self._notify(
+            job.server,
+            interaction.user.id,
+            interaction.channel_id or 0,
+            privately=["Training has ended.", *pages(job.summary())],
+            publicly="Training has ended. An admin can read the report with `/retrain status`.",
+        )
+
+    async def _report_lost(self, lost: list[jobs.JobRecord]) -> None:
+        await self.bot.wait_until_ready()
+        for record in lost:
+            await self._notify(
+                record.server, int(record.admin or 0), int(record.channel or 0), [_LOST], _LOST
+            )
+            await jobs.end(self.app.db, record.key, _LOST)
+
+    async def _notify(
+        self, server: str, admin: int, channel: int, privately: list[str], publicly: str
+    ) -> None:
+        """A report quotes other channels, so an admin who takes no direct messages gets only a pointer."""
+        try:
+            for text in privately:
+                await direct_message(self.app, self.bot, server, admin, text)
+        except UNDELIVERED:
+            await announce(self.app, self.bot, server, channel, publicly)

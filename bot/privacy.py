@@ -1,0 +1,78 @@
+"""Taking data back: one person's, one import's or a whole server's."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sociolect.bot.app import App
+from sociolect.bot.folders import erase
+from sociolect.bot.store import people, servers, versions
+from sociolect.bot.training.job import Job
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Forgotten:
+    erased: people.Holdings
+    replacement: Job | None  # training the versions that take over from those that knew them
+
+
+async def forget(app: App, server: str, authors: Sequence[str]) -> Forgotten:
+    """Erase one person, known by one or more author ids."""
+    held = await people.holdings(app.db, server, authors)
+    discord_only = not held.imported
+    if held.first_key is not None:  # first, so that a crash cannot leave a version that knows them unmarked
+        await versions.taint(app.db, server, held.first_key, discord_only)
+    for author in authors:
+        await people.erase(app.db, server, author, time.time())
+    if not (held.messages or held.lessons):
+        return Forgotten(held, None)
+    return Forgotten(held, await after_withdrawal(app, server, held.first_key, discord_only=discord_only))
+
+
+async def after_withdrawal(
+    app: App, server: str, first_key: int | None, *, discord_only: bool = False
+) -> Job | None:
+    """Remove every trace of messages just deleted, the oldest of which had `first_key`.
+
+    Returns the job, if one is needed, that replaces the active versions that learnt from them.
+    """
+    if first_key is not None:
+        await versions.taint(app.db, server, first_key, discord_only)
+    await _stop_using(app, server)
+    await servers.revise(app.db, server)
+    await asyncio.to_thread(erase, app.folders.caches(server))
+    await scrub(app)
+    return await replace_tainted(app, server)
+
+
+async def replace_tainted(app: App, server: str) -> Job | None:
+    """Delete the tainted versions that are spare, and start replacing those that serve."""
+    tainted = [version for version in await versions.tainted(app.db) if version.server == server]
+    for engine in {version.engine for version in tainted}:
+        await app.trainer.shelf.prune(server, engine)
+    serving = [version.engine for version in tainted if version.active]
+    return app.trainer.start(server, serving) if serving and not app.trainer.is_training(server) else None
+
+
+async def erase_server(app: App, server: str) -> None:
+    await _stop_using(app, server)
+    await asyncio.to_thread(erase, app.folders.server(server))
+    await servers.erase(app.db, server)
+    await scrub(app)
+
+
+async def scrub(app: App) -> None:
+    if not await app.db.scrub():
+        logger.warning(
+            "Another process is reading the database. Erased rows stay in its WAL until it has done."
+        )
+
+
+async def _stop_using(app: App, server: str) -> None:
+    await app.trainer.forget(server)
+    await app.router.forget(server)
+    await app.models.unload(server)

@@ -1,0 +1,156 @@
+"""Runs training jobs, one at a time across servers and processes, and switches to what is better."""
+
+import asyncio
+import logging
+import sqlite3
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from filelock import AsyncFileLock
+
+from sociolect.bot.folders import Folders, erase
+from sociolect.bot.settings import Settings
+from sociolect.bot.store import jobs, messages, versions
+from sociolect.bot.store.database import Database
+from sociolect.bot.store.versions import Version
+from sociolect.bot.training.examples import left_out
+from sociolect.bot.training.job import Job, Outcome
+from sociolect.bot.training.process import train_in_subprocess
+from sociolect.bot.training.protocol import Order
+from sociolect.bot.training.shelf import Shelf
+from sociolect.engines import SociolectError, TooLittleData
+
+logger = logging.getLogger(__name__)
+
+_UNCHANGED = "The model is as it was."
+
+
+class Trainer:
+    def __init__(self, settings: Settings, db: Database, *, yields: bool) -> None:
+        """`yields` makes training give way to replies, at the cost of learning less in its time."""
+        self._settings = settings
+        self._db = db
+        self._yields = yields
+        self._folders = Folders(settings.data_dir)
+        self._queue = asyncio.Lock()
+        self._jobs: dict[str, Job] = {}
+        self._closing = False
+        self.shelf = Shelf(db, self._folders, settings.training.keep_versions)
+
+    def latest(self, server: str) -> Job | None:
+        """This process's last job for the server, ended or not."""
+        return self._jobs.get(server)
+
+    def is_training(self, server: str) -> bool:
+        return server in self._jobs and not self._jobs[server].ended
+
+    def start(
+        self,
+        server: str,
+        engines: Sequence[str],
+        *,
+        minutes: float | None = None,
+        backbone: str | None = None,
+        admin: str | None = None,
+        channel: str | None = None,
+    ) -> Job:
+        if self.is_training(server):
+            raise SociolectError(f"This server has a job already. {self._jobs[server].status()}")
+        job = Job(server, tuple(engines), 60 * (minutes or self._settings.training.minutes), backbone)
+        job.task = asyncio.create_task(self._run(job, admin, channel), name="sociolect: training")
+        self._jobs[server] = job
+        return job
+
+    async def cancel(self, server: str, why: str = "Training was cancelled.") -> bool:
+        job = self._jobs.get(server)
+        if job is None or job.task is None or job.ended:
+            return False
+        job.notes.append(why)
+        job.task.cancel()
+        await job.wait()
+        return True
+
+    async def forget(self, server: str) -> None:
+        """Stop the server's job and drop its samples, as it has read messages now withdrawn."""
+        await self.cancel(server, "Training was stopped, because messages were erased.")
+        self._jobs.pop(server, None)
+
+    async def close(self) -> None:
+        self._closing = True
+        for server in list(self._jobs):
+            await self.cancel(server)
+
+    async def _run(self, job: Job, admin: str | None, channel: str | None) -> None:
+        try:
+            job.record = await jobs.begin(self._db, job.server, admin, channel, time.time())
+            if note := await left_out(self._db, job.server, self._settings.training.use_discord_logs):
+                job.notes.append(note)
+            async with self._queue, AsyncFileLock(self._folders.training_lock, mode=0o600):
+                for engine in job.engines:
+                    job.started = time.monotonic()
+                    job.advance("starting", 0.0)
+                    job.outcomes.append(await self._attempt(job, engine))
+        except Exception:
+            logger.exception("Training failed for server %s", job.server)
+            job.notes.append("Training failed. The operator's log says why.")
+        finally:
+            if job.record and not self._closing:  # otherwise the next start reports it lost
+                with suppress(sqlite3.OperationalError):  # the disk is full, and the admin must still hear
+                    await jobs.end(self._db, job.record, job.summary(samples=False))
+
+    async def _attempt(self, job: Job, engine: str) -> Outcome:
+        withdrawals = await versions.withdrawals(self._db, job.server)
+        try:
+            await self.shelf.sweep(job.server, engine)
+            return await self._train(job, engine, withdrawals)
+        except SociolectError as error:
+            return Outcome(engine, f"{error} {_UNCHANGED}", failed=True)
+        except (OSError, sqlite3.OperationalError) as error:
+            logger.error("A new %s version for server %s could not be saved: %s", engine, job.server, error)
+            return Outcome(
+                engine, f"The new version could not be saved; is the disk full? {_UNCHANGED}", failed=True
+            )
+        finally:
+            await asyncio.to_thread(erase, self._folders.unfinished(job.server))
+            if withdrawals != await versions.withdrawals(self._db, job.server):
+                await asyncio.to_thread(erase, self._folders.caches(job.server))
+
+    async def _train(self, job: Job, engine: str, withdrawals: int) -> Outcome:
+        server, output = job.server, self._folders.unfinished(job.server)
+        active = await versions.active(self._db, server, engine)
+        replacing = active is not None and active.tainted  # anything is better than keeping that
+        version = Version(
+            server,
+            engine,
+            await self.shelf.next_number(server, engine),
+            job=job.record,
+            backbone=job.backbone or (active.backbone if active else None),
+            last_key=await messages.last_key(self._db),
+            used_logs=self._settings.training.use_discord_logs,
+        )
+        order = Order(
+            settings=self._settings,
+            server=server,
+            engine=engine,
+            output=output,
+            current=self._folders.version(server, engine, active.number)
+            if active and not replacing
+            else None,
+            backbone=version.backbone,
+            seconds=job.seconds,
+            yields=self._yields,
+        )
+        await asyncio.to_thread(output.mkdir, mode=0o700, parents=True)
+        try:
+            report = await train_in_subprocess(order, job.advance)
+        except TooLittleData:
+            if not replacing:
+                raise
+            await versions.switch(self._db, server, engine, None)
+            await self.shelf.prune(server, engine)
+            return Outcome(engine, "Too little is left to train on, so the starter answers again.")
+        if not (report.better or replacing):
+            return Outcome(engine, f"The new version was no better, so it was dropped. {_UNCHANGED}", report)
+        await self.shelf.publish(version, output, withdrawals)
+        return Outcome(engine, f"Switched to version {version.number}.", report)

@@ -1,0 +1,44 @@
+"""What a running bot does unasked: expiring data, freeing memory and training on schedule."""
+
+from sociolect.bot import privacy
+from sociolect.bot.app import App
+from sociolect.bot.store import jobs, log, messages, servers, versions
+from sociolect.engines.registry import engine_names
+
+_HOUR = 3600
+_DAY = 24 * _HOUR
+
+
+async def every_minute(app: App, now: float) -> None:
+    await app.router.tick(now)
+    await app.models.unload_unused()
+
+
+async def every_hour(app: App, now: float) -> None:
+    await _expire(app, now)
+    # A replacement that failed or was cut short is still owed.
+    for server in {version.server for version in await versions.tainted(app.db)}:
+        await privacy.replace_tainted(app, server)
+    if app.settings.training.every_hours:
+        for server in await servers.present(app.db):
+            if await _training_is_due(app, server, now) and not app.trainer.is_training(server):
+                app.trainer.start(server, engine_names())
+
+
+async def _expire(app: App, now: float) -> None:
+    limits = app.settings.privacy
+    for server in await servers.left_before(app.db, now - limits.grace_days * _DAY):
+        await privacy.erase_server(app, server)
+    if limits.retention_days:
+        await log.expire(app.db, now - limits.retention_days * _DAY)
+
+
+async def _training_is_due(app: App, server: str, now: float) -> bool:
+    schedule = app.settings.training
+    last = await jobs.latest(app.db, server)
+    if last and now - last.started_at < schedule.every_hours * _HOUR:
+        return False
+    new = await messages.count_learnable(
+        app.db, server, schedule.use_discord_logs, last.last_key if last else 0
+    )
+    return sum(new.values()) >= schedule.min_new_messages

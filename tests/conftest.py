@@ -1,0 +1,83 @@
+import os
+from pathlib import Path
+
+import pytest
+import simcord
+from hypothesis import settings as hypothesis_settings
+
+from sociolect.bot.app import App
+from sociolect.bot.cogs.base import Refused
+from sociolect.bot.cogs.standalone import StandaloneBot
+from sociolect.bot.settings import Settings
+from sociolect.bot.store import servers
+from sociolect.engines import SociolectError
+from tests.terminal import Terminal
+from tests.world import World
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    """No test sees the developer's settings, token or data, and subprocesses find the parrot engine."""
+    for name in [name for name in os.environ if name.startswith(("SOCIOLECT_", "DISCORD_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent / "plugin"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def tiny_backbone(tmp_path_factory):
+    from tests.glba.tiny import build_tiny_backbone
+
+    return build_tiny_backbone(tmp_path_factory.mktemp("backbone"))
+
+
+@pytest.fixture
+def overrides():
+    """Tables of settings. Override this fixture, or parametrize it, to change them."""
+    return {}
+
+
+@pytest.fixture
+def settings(tmp_path, overrides):
+    chat = {"burst_seconds": 0, "typing_speed": 10_000} | overrides.get("chat", {})
+    return Settings(data_dir=tmp_path / "data", **overrides | {"chat": chat})
+
+
+@pytest.fixture
+async def app(settings):
+    app = await App.open(settings)
+    await servers.ensure(app.db, "local")
+    yield app
+    await app.close()
+
+
+@pytest.fixture
+async def env(settings):
+    env = simcord.Env(StandaloneBot(settings), settle_timeout=50)
+    await env.start()
+    yield env
+    await env.bot.close()
+    await env.shutdown()
+    surprises = [error for error in env.errors if not _is_explained(error)]
+    assert not surprises
+
+
+def _is_explained(error):
+    return isinstance(getattr(error, "original", error), SociolectError | Refused)
+
+
+@pytest.fixture
+async def world(env, settings):
+    """The standalone bot in a simulated Discord server."""
+    world = World(env, settings)
+    await env.settle()
+    return world
+
+
+@pytest.fixture
+def sociolect(tmp_path):
+    """The `sociolect` command, run in the test's folder."""
+    return Terminal(tmp_path)
