@@ -28,7 +28,8 @@ _PERIODS = {
     for word in words.split()
 }
 
-DATE = r"\d{1,4}[^\w\s:]{1,2} ?\d{1,2}[^\w\s:]{1,2} ?\d{1,4}"
+_SEPARATOR = r"[-./年月년월\u200e\u200f]{1,2} ?"
+DATE = rf"\d{{1,4}}{_SEPARATOR}\d{{1,2}}{_SEPARATOR}\d{{1,4}}"
 CLOCK = r"\d{1,2}(?:[:.]|\sh\s)\d\d(?:(?:[:.]|\smin\s)\d\d)?"
 
 
@@ -81,7 +82,7 @@ def _read_clock(text: str) -> tuple[str, int] | None:
     if not (found := re.search(CLOCK, text)):
         return None
     hour, minute, second = [*map(int, re.findall(r"\d+", found[0])), 0][:3]
-    words = (re.sub(r"[\s\d.,،\-\u200e\u200f]", "", side).lower() for side in text.split(found[0], 1))
+    words = (re.sub(r"[\s\d.,،日일\-\u200e\u200f]", "", side).lower() for side in text.split(found[0], 1))
     match next(filter(None, map(_PERIODS.get, words)), None):
         case "am" | "night" if hour == 12:
             hour = 0

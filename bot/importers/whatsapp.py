@@ -86,7 +86,7 @@ def _person(author: str) -> str | None:
 
 def _ios_placeholder(text: str, flagged: bool) -> Dropped | None:
     """iOS flags the whole line of an attachment, and marks the placeholder after any caption."""
-    if flagged and _APP_MARK in text:
+    if _APP_MARK in text and (flagged or text.endswith((">", " omitted"))):
         return Dropped.MEDIA
     if text.startswith(_APP_MARK):
         return wording.placeholder(tidy(text)) or Dropped.NOTICE

@@ -53,7 +53,7 @@ _POLL = re.compile(
     r"([^\W\d]+)\s?[:：]\n(?:.*\n)+?([^\W\d]+)\s?[:：].*[(（][^()\n]{0,20}\d[^()\n]{0,20}[)）]$", re.MULTILINE
 )
 
-_TAG = re.compile(r"(?:\s|(?=\u200e))(\u200e?)<([^<>:\n]{2,60})>\Z")
+_TAG = re.compile(r"(?:\s|(?=\u200e))(\u200e?)<([^<>:：\n]{2,60})>\Z")
 _EDITED = re.compile(
     "edited|edit[aóo]|bearbeitet|modifi|bewerkt|diedit|düzenlen|edytow|измен|редакт|редаг|muok|rediger"
     "|uprav|szerkeszt|chỉnh sửa|επεξεργ|تعديل|נערכה|एडिट|แก้ไข|编辑|編輯|編集|수정|편집",

@@ -1,0 +1,96 @@
+import pytest
+
+from sociolect.engines import SociolectError
+
+
+def said(messages):
+    return [(message.author, message.text) for message in messages]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'author,text\nAna,"a, b; c"\n',
+        '\ufeffOur chat;;\r\n;;\r\n SENDER_NAME ;Message Text;\r\n\r\nAna;"a, b; c";\r\n;;\r\n',
+        "sep=\t\nNachricht\tAbsender\na, b; c\tAna",
+        'Messages\nMensaje, Remitente\n"a, b; c", Ana\nMensaje, Remitente\n',
+        'user_id,name,conteúdo\n17,Ana,"a, b; c"\n',
+        'time,name,text\n10:30,Ana,"a, b; c"\n',
+    ],
+)
+def test_however_it_is_saved(read, content):
+    assert said(read("chat.csv", content)) == [("Ana", "a, b; c")]
+
+
+@pytest.mark.parametrize(
+    ("cell", "time"),
+    [
+        ("2024-03-21 13:20", "13:20:00"),
+        ("2024-03-21T13:20:00+02:00", "13:20:00+02:00"),
+        ("2024-03-21 13:20:00 UTC", "13:20:00+00:00"),
+        ("2024/3/21 1:20 PM", "13:20:00"),
+        ("21.03.2024 13:20:05", "13:20:05"),
+        ("3/21/24 1:20 pm", "13:20:00"),
+        ("21-03-2024", "00:00:00"),
+        ("21-Mar-24 13:20", "13:20:00"),
+        ("March 21st, 2024 at 1:20 PM", "13:20:00"),
+        ("martes, 21 de marzo de 2024, 13:20", "13:20:00"),
+        ("Thu, 21 Mar 2024 13:20:00 -0500", "13:20:00-05:00"),
+        ("1711027200", "13:20:00Z"),
+        ("1711027200000", "13:20:00Z"),
+        ("1,711,027,200", "13:20:00Z"),
+        ("45372,5", "12:00:00"),
+    ],
+)
+def test_times(read, cell, time):
+    assert read("chat.csv", f"from;body;date\nAna;hi;{cell}\n")[0].time == f"2024-03-21T{time}"
+
+
+def test_a_date_and_a_time_in_two_columns(read):
+    assert read("chat.csv", "Uhrzeit;Datum;Von;Text\n9:05;21.03.24;Ana;hi\n")[0].time == "2024-03-21T09:05:00"
+
+
+def test_newest_first_settles_the_dates_and_the_order_within_a_minute(read):
+    rows = ["01/04/24 10:00,Bo,c", "01/04/24 10:00,Ana,b", "01/04/24 09:00,Bo,a", "12/03/24 10:00,Ana,first"]
+    messages = read("chat.csv", "\n".join(["date,author,text", *rows]))
+    assert [message.text for message in messages] == ["first", "a", "b", "c"]
+    assert messages[0].time == "2024-03-12T10:00:00"
+
+
+def test_a_contact_is_a_chat_and_the_flag_says_who_wrote(read):
+    rows = ["Bo,1,to bo", "Cy,FALSE,from cy", ",true,to cy", "Bo,0,\ufffcfrom bo", "Bo,0,\ufffc"]
+    messages = read("sms.csv", "\n".join(["Name,is_from_me,text", *rows]))
+    assert said(messages) == [("me", "to bo"), ("Bo", "from bo"), ("Cy", "from cy"), ("me", "to cy")]
+    assert messages[0].conversation == messages[1].conversation != messages[2].conversation
+
+
+def test_each_pair_is_a_conversation(write, store):
+    store.add(write("pairs.csv", "Answer,Question\nyo,hey\nyo,hey\n"))
+    assert store.add(write("more.csv", "input,output\nnew,one\nhey,yo\nhey,yo\n")).added == 2
+    assert store.column("text") == ["hey", "yo", "hey", "yo", "new", "one"]
+    assert store.column("reply_to")[1::2] == store.column("id")[::2]
+    assert len(set(store.column("conversation"))) == 3
+
+
+def test_a_pasted_whatsapp_line_is_only_a_cell(read):
+    text = "look:\n21/03/2024, 10:00 - Cy: no"
+    assert said(read("chat.csv", f'author,text\nAna,"{text}"\n')) == [("Ana", text)]
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        ("sku;price\n1;2\n", r"no column holds message text \(columns: sku, price\)"),
+        ("writer,text\nAna,hi\n", "no column says who wrote.*writer"),
+        ("author,text\nAna,hi\nBo,well, no\n", "line 3 has more cells"),
+        ('author,text\nAna,"hi\nBo,no\n', "line 2.*quotation marks"),
+        ("author,text,date\nAna,hi,soon\n", "line 2: “soon” is not a time"),
+        ("author,text,date\nAna,hi,01/02/24\nBo,no,02/03/24\n", "--date-order"),
+        ("text,outgoing\nhi,perhaps\n", "“perhaps”"),
+        ("author,text\nZoë,hi\n".encode("cp1252"), "not UTF-8"),
+        ("author,text\nAna,hi\n".encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_refusals_name_the_cause(read, content, complaint):
+    with pytest.raises(SociolectError, match=complaint):
+        read("chat.csv", content)
