@@ -9,9 +9,8 @@ import json
 import resource
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from datetime import datetime
-from itertools import count, groupby, islice, pairwise
+from itertools import cycle, groupby, islice, pairwise
 from pathlib import Path
 
 from sociolect.bot.message import Message
@@ -107,24 +106,19 @@ def report_turns(path: Path) -> None:
 
 
 def report_speed(path: Path, total: int) -> None:
-    """Times copies of a corpus, against parsing the same messages from JSON."""
+    """Times a corpus read over and over, against parsing the same messages from JSON."""
     messages, _ = load(path)
     lines = [
         json.dumps({"id": message.id, "author": message.author, "text": message.text}) for message in messages
     ]
     for size in (total // 10, total):
-        copies = (
-            replace(message, conversation=f"{copy}/{message.conversation}")
-            for copy in count()
-            for message in messages
-        )
         started = time.process_time()
-        for _ in build_transcripts(islice(copies, size)):
+        for _ in build_transcripts(islice(cycle(messages), size)):
             pass
         seconds = time.process_time() - started
         started = time.process_time()
-        for at in range(size):
-            json.loads(lines[at % len(lines)])
+        for line in islice(cycle(lines), size):
+            json.loads(line)
         ratio = seconds / (time.process_time() - started)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         print(f"{size:,} messages: {seconds:.1f} s, {ratio:.0f} times json.loads, peak {peak:.0f} MB")

@@ -15,7 +15,9 @@ _HANDLE = re.compile(
 )
 _AFTER_ADDRESS = re.compile(r"(?:\s*+[:,;：，、](?![)(]|[DPp3]\b))?\s*+")  # spares a smiley
 _HONORIFIC = re.compile(r"(?:さん|ちゃん|くん|君|様|님|씨)$")
+_CALL = re.compile(r"(\S{3})\S{0,20} ?[:,]")
 _FIRST_NAME = re.compile(r"[^\W\d_]{2,}")
+_LETTER_OF_SPACED_SCRIPT = re.compile(r"[^\W\u0e00-\u109f\u1780-\u17ff\u3000-\U0010ffff]")
 _WORD = re.compile(r"[^\s.,:;!?()<>@'\"。、！？\u2068\u2069\ufeff]+")
 
 
@@ -26,13 +28,14 @@ class Roster:
         self._names: dict[str, str] = {}  # by author
         self._by_name: dict[str, str] = {}
         self._by_first_name: dict[str, str] = {}  # "ana" for "Ana García" and for "ana_92"
+        self._by_start: dict[str, str] = {}  # for names cut short or mistyped
         for author, name in people:
             self.add(author, name)
 
     def add(self, author: str, name: str) -> None:
         self._names[author] = name
         name = name.casefold()
-        self._by_name[name] = author
+        self._by_name[name] = self._by_start[name[:3]] = author
         if first := _FIRST_NAME.search(name):
             self._by_first_name[first[0]] = author
 
@@ -66,7 +69,9 @@ class Roster:
         words = _WORD.findall(text.casefold())
         named = [self._by_name[word] for word in self._by_name.keys() & words]
         # A first name alone is too often a word, except where one calls someone: first or last.
-        called = map(self._by_first_name.get, words[:1] + words[-1:])
+        called = [self._by_first_name.get(word) for word in words[:1] + words[-1:]]
+        if not named and (head := _CALL.match(text)):
+            called.append(self._by_start.get(head[1].casefold()))
         return set(filter(None, (*named, *called, *_MENTION.findall(text))))
 
     def _find(self, name: str) -> str | None:
@@ -87,8 +92,9 @@ class Roster:
     def _leading_handle(self, text: str) -> tuple[str | None, int] | None:
         # Names hold spaces, and some scripts put none after them, so try the longest first.
         for end in range(min(len(text), _LONGEST_NAME + 1), 1, -1):
-            splits_word = text[end : end + 1].isalnum() and text[end] < "\u0e00"  # Thai and on are unspaced
-            if not splits_word and (author := self._find(text[1:end].casefold())):
+            if not _LETTER_OF_SPACED_SCRIPT.match(text, end) and (
+                author := self._find(text[1:end].casefold())
+            ):
                 return author, end
         handle = _HANDLE.match(text)
         if handle is None:

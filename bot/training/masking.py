@@ -10,7 +10,7 @@ import re
 from sociolect.engines.masks import EMAIL, LINK, PHONE, SECRET
 
 # Classes are spelt out, since \w and \b would run on into scripts that are written without spaces.
-_ALNUM = "A-Za-z0-9À-ɏ"
+_ALNUM = "A-Za-z0-9À-ɏЀ-ӿ"
 _REST_OF_LINK = r"""[^\s<>"、。，！？）」]*[^\s<>"、。，！？）」.,;:!?')\]*|]"""
 
 _URL = re.compile(
@@ -21,7 +21,7 @@ _EMAIL = re.compile(
 )
 _DOMAIN = re.compile(
     rf"""
-    (?<![{_ALNUM}_-]) (?<![{_ALNUM}_-][./\\])
+    (?<![{_ALNUM}_-]) (?<![{_ALNUM}_-]\.)
     (?P<name> (?:[{_ALNUM}_-]++\.(?=[{_ALNUM}]))++ ) (?P<ending> [{_ALNUM}_]++ ) (?::\d++)?
     (?P<path> (?:/|[?\#](?=\w++=)) {_REST_OF_LINK} )?
     """,
@@ -32,7 +32,9 @@ _GENERIC_ENDINGS = re.compile(
     "|tech|news|wiki|chat|gift|cloud|social|space|fun|art|pro|vip|icu|win|games?|world|website|onion|moe|gle"
 )
 # Every other pair of letters is taken for a country.
-_FILE_ENDINGS = re.compile("py|js|ts|sh|md|rs|rb|go|cs|cc|hs|kt|el|pl|pm|ps|gz|xz|bz|db|so|ko|rc|ui|po|mo")
+_FILE_ENDINGS = re.compile(
+    "bz|cc|cs|db|el|ex|go|gz|hh|hs|jl|js|ko|kt|md|mk|mm|mo|pl|pm|po|ps|py|rb|rc|rs|sh|so|tf|ts|ui|vb|xz"
+)
 
 _GAP = r"[ \u00a0\u202f\u2010-\u2013\u2212－ー-]"
 _NUMBER = re.compile(
@@ -49,23 +51,29 @@ _NUMBER = re.compile(
               | \(? 0\d (?:(?:{_GAP}|[()./]){{0,3}}\d){{7,13}}                    # a trunk prefix
               | (?:1[ .-])? (?:\(\d{{3}}\)\ ?|\d{{3}}[ .-]) \d{{3}}[ .-]\d{{4}}   # North America
             )
-          | (?:\d{_GAP})? (?:\(\d{{2,4}}\)\ ?)? \d{{2,15}} (?:{_GAP}\d{{2,8}}){{0,4}}
+          | (?:\d{_GAP})? (?:\(\d{{2,4}}\)\ ?)? \d{{2,15}} (?:{_GAP}(?!\d{{4}}-\d\d-)\d{{2,8}}){{0,4}}
         ) (?![A-Za-z]|[.,:]?\d|\ ?[$€£¥₹円%])
     )
     """,
     re.VERBOSE,
 )
-_YEAR_OR_ROUND = re.compile(r"(?:19|20)\d\d|\d{1,2}0|\d*00")
+_YEAR_OR_ROUND = re.compile(r"(?:19|20)\d\d|\d{1,3}0|\d*00")
+_SPACED_DATE = re.compile(r"[0-3]\d [0-3]\d (?:19|20)\d\d|(?:19|20)\d\d [01]\d [0-3]\d")
 
 _PASSWORD = (
-    "pass(?:word|wd|code|phrase|wort)|kennwort|wachtwoord|contraseña|senha|mot[ ]de[ ]passe|hasło|şifre|пароль"
-    "|パスワード|密码|密碼|비밀번호|api[ _-]?key"
+    "pass(?:word|wd|code|phrase|wort)|kennwort|wachtwoord|contraseña|senha|mot[ ]de[ ]passe|hasło|şifre"
+    "|пароль|パスワード|密码|密碼|비밀번호|api[ _-]?key"
 )
+_MAYBE_PASSWORD = "pwd?|pass|pin|token|secret|key|otp"
 _LABELLED = re.compile(
     rf"""
     (?P<label>
-        (?: (?P<password>{_PASSWORD}) | (?<![a-z])(?:pwd?|pass|pin|token|secret|key|otp) )
-        ["'*]{{0,2}} (?: \ ?(?P<sign>[:=：]) | \ (?:is|ist|es|est|é|è)[ :] | [は是는] ) \s{{0,3}}
+        (?: (?P<password>{_PASSWORD}) (?:\ (?:for|to)(?:\ [\w'-]{{1,20}}){{1,3}}?)?
+          | (?<![a-z]) (?:{_MAYBE_PASSWORD})
+        ) ["'*]{{0,2}}
+        (?: \ ?(?P<sign>[:=：]) | (?:\ (?:is|ist|es|est|é|è)|'s)[ :] | [は是는]
+          | (?(password) \ (?=\S{{0,30}}\d) | (?!) )
+        ) \s{{0,3}}
     )
     (?P<value> "[^"\n]{{1,100}}" | \S++ )
     """,
@@ -73,7 +81,7 @@ _LABELLED = re.compile(
 )
 # What follows "the password is" when it is being talked about, not given.
 _REMARK = re.compile(
-    r"(?:not?|an?|the|my|your|in|on|for|too|so|very|just|still|wrong|right|(?:in)?correct|\w+(?:ed|ing))\W*"
+    r"(?:not?|an?|the|my|your|in|on|for|too|so|very|just|still|wrong|right|(?:in)?correct|[a-z]+(?:ed|ing))\W*"
 )
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*", re.DOTALL)
 _LONG_WORD = re.compile(r"(?<![\w+/=.-])[\w+/=.-]{19,}[\w=]", re.ASCII)
@@ -88,7 +96,7 @@ _DISCORD_MARKUP = re.compile(r"(<(?:a?:\w{1,32}:|t:|@[!&]?|#)\d{1,20}(?::\w)?>)"
 # Few messages get past these, and looking for them is far quicker than running the patterns above.
 _HAS_DOMAIN = re.compile(r"\.[A-Za-z]{2}|:[/?]")
 _HAS_DIGITS = re.compile(r"\d(?:\D{0,3}\d){6}")
-_HAS_LABEL = re.compile(rf"{_PASSWORD}|pw|pass|pin|token|secret|key|otp")
+_HAS_LABEL = re.compile(rf"{_PASSWORD}|{_MAYBE_PASSWORD}")
 
 
 def mask(text: str) -> str:
@@ -117,6 +125,8 @@ def _mask_domain(match: re.Match[str]) -> str:
         return match[0]
     if _GENERIC_ENDINGS.fullmatch(ending) or name.endswith((".co.", ".com.")):
         return LINK
+    if match.string.endswith(("/", "\\"), 0, match.start()):  # part of a file's path
+        return match[0]
     if _FILE_ENDINGS.fullmatch(ending):
         return LINK if match["path"] and ending != "js" else match[0]
     # "at 5.pm" and "done.It works" are not countries.
@@ -127,7 +137,7 @@ def _mask_domain(match: re.Match[str]) -> str:
 
 
 def _mask_number(match: re.Match[str]) -> str:
-    if match["innocent"]:
+    if match["innocent"] or _SPACED_DATE.fullmatch(match[0]):
         return match[0]
     if match["dialled"]:
         return PHONE
@@ -143,8 +153,10 @@ def _mask_number(match: re.Match[str]) -> str:
 
 def _mask_labelled(match: re.Match[str]) -> str:
     value = match["value"]
+    if not any(map(str.isalnum, value)):  # a smiley
+        return match[0]
     if match["password"]:
-        is_secret = bool(match["sign"]) or not _REMARK.fullmatch(value)
+        is_secret = bool(match["sign"]) or (value[0].isascii() and not _REMARK.fullmatch(value))
     else:  # "key", "pass" and "secret" are everyday words
         is_secret = match["sign"] == "=" or (len(value) >= 4 and any(map(str.isdigit, value)))
     return match["label"] + SECRET if is_secret else match[0]

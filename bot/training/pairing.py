@@ -12,13 +12,16 @@ from dataclasses import dataclass, field
 from sociolect.bot.message import Message
 
 _BURST_SECONDS = 5 * 60
-_ENOUGH_POINTS = 2
-_NEARBY = 5  # lines back that anyone may be answering; further takes a name, or an exchange under way
-_REACH = 100  # lines back, at most
-_LINES_EACH = 3  # how many of one person's latest lines may be answered
-_REACTION = 20  # characters; a line shorter than this seldom opens a subject
+_ENOUGH_POINTS = 3.0
+_NEARBY = 5  # how many lines back to look for anyone at all,
+_EXCHANGE = 20  # for someone the author is talking with,
+_REACH = 100  # and for someone they name
+_LINES_EACH = 5  # how many of one person's latest lines may be answered
+_SHORT = 20  # characters; a shorter line is more often a reaction than a subject
+_LONG = 50  # characters; a longer one usually has something to say
 
-_SPACED_WORD = re.compile(r"[^\W\u0e00-\U0010ffff]{4,}")
+# \w alone would break Indic words at their vowel signs.
+_SPACED_WORD = re.compile(r"[0-9_a-zß-\u0dff\u10a0-\u137f\u1e00-\u1fff]{3,}")
 # Thai, Lao, Burmese, Khmer, katakana, Chinese characters and Korean, by overlapping pairs of characters
 _UNSPACED_WORD = re.compile(r"(?=([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u30a0-\u9fff\uac00-\ud7af]{2}))")
 _QUESTION = re.compile(r"[?？؟]")
@@ -68,7 +71,7 @@ def _carries_on(previous: Line, line: Line) -> bool:
     return (
         previous.message.author == line.message.author
         and bool(previous.text)
-        and line.addressee in (None, previous.listener)
+        and line.addressee is None
         and _seconds_between(previous, line) <= _BURST_SECONDS
     )
 
@@ -94,6 +97,7 @@ class _Room:
         self._said: defaultdict[str, list[Line]] = defaultdict(list)
         self._partner: dict[str, str] = {}  # whom each person last spoke to
         self._caller: dict[str, str] = {}  # who last spoke to each person
+        self._last_answered: dict[tuple[str, str], int] = {}  # by who answered whom
         for line in earlier[-_REACH:]:
             self.hear(line)
         if not self._one_to_one:
@@ -109,6 +113,8 @@ class _Room:
         if line.listener:
             self._partner[author] = line.listener
             self._caller[line.listener] = author
+            if line.answers is not None:
+                self._last_answered[author, line.listener] = line.answers
 
     def previous(self) -> Line | None:
         return self._heard[-1] if self._heard else None
@@ -117,61 +123,80 @@ class _Room:
         if self._one_to_one:
             previous = self.previous()
             return previous if previous and line.addressee in (None, previous.message.author) else None
-        ranked = [
-            (self._points(prompt, line, newer), prompt.number, prompt)
-            for person in self._possible_listeners(line)
-            for newer, prompt in enumerate(reversed(self._said[person][-_LINES_EACH:]))
-            if line.number - prompt.number <= _REACH
-        ]
-        points, _, prompt = max(ranked, default=(0, 0, None))
-        return prompt if points >= _ENOUGH_POINTS else None
+        for recent in self._heard[-2:]:
+            if not recent.text and line.addressee in recent.named:
+                return recent  # another bot, obeying "!faq ana" with "ana: ..."
 
-    def _possible_listeners(self, line: Line) -> set[str]:
-        author = line.message.author
+        best, most = None, (_ENOUGH_POINTS, -1)
+        for person, reach in self._possible_listeners(line).items():
+            interest = self._interest(line, person)
+            for newer, prompt in enumerate(reversed(self._said[person][-_LINES_EACH:])):
+                if line.number - prompt.number > reach:
+                    break
+                points = interest + self._fit(prompt, line) - self._staleness(prompt, line) - newer / 2
+                if (points, prompt.number) > most:
+                    best, most = prompt, (points, prompt.number)
+        return best
+
+    def _possible_listeners(self, line: Line) -> dict[str, int]:
+        """Whom the line may answer, and how many lines back to look for each."""
         if line.addressee:
-            return {line.addressee}
-        people = {nearby.message.author for nearby in self._heard[-_NEARBY:]} | line.named
-        people.update((self._partner.get(author, author), self._caller.get(author, author)))
-        return people - {author}
+            return {line.addressee: _REACH}
+        me = line.message.author
+        reaches = {nearby.message.author: _NEARBY for nearby in self._heard[-_NEARBY:]}
+        reaches[self._partner.get(me, me)] = reaches[self._caller.get(me, me)] = _EXCHANGE
+        reaches.update(dict.fromkeys(line.named, _REACH))
+        reaches.pop(me, None)
+        return reaches
 
-    def _points(self, prompt: Line, line: Line, newer: int) -> float:
-        """How likely `line` is to answer `prompt`, whose author has written `newer` lines since."""
-        me, them = line.message.author, prompt.message.author
-        distance = line.number - prompt.number
-        points = 0.0
-
-        # Am I speaking to them?
+    def _interest(self, line: Line, them: str) -> int:
+        """Points for the line being meant for this person."""
+        me = line.message.author
         if line.addressee:
-            points += 10
-        elif them in line.named:
+            return 10
+        if them in line.named:
+            return 8
+        if self._crowded and not self._said[me]:
+            return -2  # a newcomer to a crowd brings a subject of their own
+        acquainted = (me, them) in self._last_answered
+        return acquainted + (self._partner.get(me) == them) + (len(line.text) < _SHORT)
+
+    def _fit(self, prompt: Line, line: Line) -> int:
+        """Points for the prompt calling for this answer from this person."""
+        me = line.message.author
+        points = bool(_QUESTION.search(prompt.text)) + (len(prompt.text) >= _SHORT)
+        points += 2 * min(2, len(prompt.rare_words & line.rare_words))
+        if line.addressee and len(prompt.text) > _LONG:
+            points += 1
+        if line.number - prompt.number == 1 and not self._crowded:
             points += 6
-        else:
-            points += self._partner.get(me) == them
-            points += len(line.text) < _REACTION and distance <= _NEARBY
-        if distance == 1 and not self._crowded:
-            points += 5
 
-        # Were they speaking to me?
-        if prompt.message.own and prompt.listener == me:
-            points += 9  # when in doubt, lose a pair and keep an answer to the bot out of it
-        elif prompt.addressee == me or me in prompt.named:
-            points += 5
-        elif prompt.listener == me:
+        if prompt.message.own and prompt.listener == me and self._spoke_last(me) < prompt.number:
+            return points + 12  # better to lose a pair than to pin an answer to the bot on someone else
+        if prompt.addressee == me or me in prompt.named:
+            return points + 5
+        if prompt.listener == me:
+            return points + 3
+        if prompt.addressee:
+            return points - 3
+        return points - 1 if prompt.listener else points
+
+    def _staleness(self, prompt: Line, line: Line) -> float:
+        """Points lost because the talk has moved on, or has not had time to."""
+        me = line.message.author
+        distance, seconds = line.number - prompt.number, _seconds_between(prompt, line)
+        points = (distance - 1).bit_length() + seconds // (300 if self._crowded else 1200)
+        if self._spoke_last(me) > prompt.number:
             points += 2
-        elif prompt.addressee:
-            points -= 3
+        if self._last_answered.get((me, prompt.message.author), -1) >= prompt.number:
+            points += 2
+        if self._crowded and distance <= 2 and seconds < 5 and len(line.text) > _LONG:
+            points += 1  # it was already being typed
+        return points
 
-        # Does it call for this answer?
-        points += _QUESTION.search(prompt.text) is not None
-        points += 2 * (not line.rare_words.isdisjoint(prompt.rare_words))
-        points -= prompt.continues
-
-        # Has the talk moved on?
-        mine = self._said[me]
-        if mine and mine[-1].number > prompt.number:
-            points -= 7 if prompt.message.own else 2
-        points -= newer + (distance - 1).bit_length()
-        return points - _seconds_between(prompt, line) // 1200
+    def _spoke_last(self, person: str) -> int:
+        said = self._said[person]
+        return said[-1].number if said else -1
 
 
 def _find_rare_words(lines: Sequence[Line]) -> None:
