@@ -30,7 +30,7 @@ class App:
             db = await Database.open(Folders(settings.data_dir).database)
         except OSError as error:
             raise SociolectError(
-                f"The data folder {settings.data_dir} can't be used: {error.strerror}. Set data_dir to another."
+                f"The data folder {settings.data_dir} can't be used: {error.strerror}. Change data_dir."
             ) from error
         return cls(settings, db, serving=serving)
 

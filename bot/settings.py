@@ -83,6 +83,9 @@ def load_settings(path: Path | None = None) -> Settings:
     if isinstance(folder := table.get("data_dir", "data"), str):
         table["data_dir"] = path.parent / Path(folder).expanduser()
     try:
+        # Checked apart, as the constructor would take a name such as `_env_file` for an option of its own.
+        if unknown := [name for name in table if name not in Settings.model_fields]:
+            raise SociolectError(_no_such(unknown[0], Settings))
         settings = Settings(**table)
         for engine in settings.engines:
             settings.engine_options(engine)
@@ -97,13 +100,21 @@ def _explain(error: ValidationError, model: type[BaseModel], prefix: str = "") -
     problems = []
     for problem in error.errors():
         name = ".".join(map(str, problem["loc"]))
-        if problem["type"] != "extra_forbidden":
-            problems.append(f"{prefix}{name} can't be {problem['input']!r}. {problem['msg']}.")
-        elif close := difflib.get_close_matches(name.lower(), _names(model), n=1):
-            problems.append(f"There is no setting {prefix}{name}. Did you mean {prefix}{close[0]}?")
+        if problem["type"] == "extra_forbidden":
+            problems.append(_no_such(name, model, prefix))
         else:
-            problems.append(f"There is no setting {prefix}{name}. They are listed in docs/settings.md.")
+            problems.append(f"{prefix}{name} can't be {problem['input']!r}. {problem['msg']}.")
     return " ".join(problems)
+
+
+def _no_such(name: str, model: type[BaseModel], prefix: str = "") -> str:
+    if "token" in name.lower():
+        advice = "The token stays out of files: set DISCORD_TOKEN."
+    elif close := difflib.get_close_matches(name.lower(), _names(model), n=1):
+        advice = f"Did you mean {prefix}{close[0]}?"
+    else:
+        advice = "docs/settings.md lists them."
+    return f"There is no setting {prefix}{name}. {advice}"
 
 
 def _names(model: type[BaseModel]) -> list[str]:

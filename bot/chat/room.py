@@ -15,7 +15,7 @@ from sociolect.bot.chat.speech import Speech
 from sociolect.bot.message import Message
 from sociolect.bot.models import Models
 from sociolect.bot.settings import ChatSettings
-from sociolect.bot.store import channels, log
+from sociolect.bot.store import channels, log, people
 from sociolect.bot.store.database import Database
 from sociolect.engines import Conversation, Event, Model, Output, Reply, SociolectError, Turn
 
@@ -179,4 +179,6 @@ class Room:
         self.attention.keep_listening(posted)
         if self._conversation:
             self._conversation.hear(Turn(posted.author, spoken([posted]), own=True))
-        await log.add(self._services.db, self.place.server, posted)
+        db, server = self._services.db, self.place.server
+        if not (burst and (await people.member(db, server, burst.author)).opted_out):  # it may echo them
+            await log.add(db, server, posted)

@@ -1,6 +1,6 @@
 """Takes in what happens in every channel, logs it, and hands it to that channel's room.
 
-Instants are the messages' own, or come from the caller, so that a backlog of events is judged as it was typed.
+Instants are the messages' own or the caller's, so that a backlog of events is judged as it was typed.
 """
 
 from sociolect.bot.chat.bursts import spoken
@@ -100,7 +100,7 @@ class Router:
             await room.speaking
 
     async def hush(self, server: str, channel: str) -> None:
-        """Abandon unanswered turns in a channel and its threads, after it is muted or given another engine."""
+        """Abandon unanswered turns in a channel and its threads, as when it is muted."""
         for room in list(self._rooms.values()):
             if (room.place.server, room.place.channel) == (server, channel):
                 await room.hush()

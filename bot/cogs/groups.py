@@ -51,8 +51,8 @@ class GroupsCog(AdminCog, commands.GroupCog, group_name="groups"):
             raise SociolectError(f"The name “{literal(name)}” is taken.")
         await self.tell(
             interaction,
-            f"Added **{literal(groups.normalise(name))}**. Members teach it from `/style`, or `/import` can put "
-            "people in it. Until you `/retrain`, it sounds like the server's common voice.",
+            f"Added **{literal(groups.normalise(name))}**. Members teach it from `/style`, or "
+            "`/import group` puts people in it. Until you `/retrain`, it sounds like the common voice.",
         )
 
     @app_commands.command()

@@ -74,8 +74,8 @@ class PrivacyCog(Cog, commands.GroupCog, group_name="privacy"):
         await answer(
             self.app,
             interaction,
-            f"This erases your {held.messages:,} stored messages, your lessons and your styles in this server, "
-            "and replaces every model that learnt from you. It can't be undone.",
+            f"This erases your {held.messages:,} stored messages, your lessons and your styles in this "
+            "server, and replaces every model that learnt from you. It can't be undone.",
             view=ConfirmForget(self.app),
         )
 

@@ -46,7 +46,8 @@ async def run(settings: Settings, token: str) -> None:
         logger.info("Stopped.")
     except discord.LoginFailure as error:
         raise SociolectError(
-            "Discord refused DISCORD_TOKEN. In the Developer Portal, open Bot, press Reset Token and use the new one."
+            "Discord refused DISCORD_TOKEN. In the Developer Portal, open Bot, press Reset Token and use "
+            "the new one."
         ) from error
     except discord.PrivilegedIntentsRequired as error:
         raise SociolectError(

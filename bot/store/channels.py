@@ -55,7 +55,7 @@ async def engines_in_use(db: Database) -> dict[str, str]:
     sql = (
         f"SELECT engine, min(server) FROM channels WHERE engine IS NOT NULL AND {_IN_DISCORD} GROUP BY engine"
     )
-    return {engine: server for engine, server in await db.all(sql)}
+    return {row[0]: row[1] for row in await db.all(sql)}
 
 
 async def engines_of(db: Database, server: str) -> set[str]:

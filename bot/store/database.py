@@ -62,7 +62,7 @@ class Database:
         return row[0] if row else None
 
     async def batches(self, sql: str, parameters: Parameters = ()) -> AsyncIterator[Iterable[sqlite3.Row]]:
-        """Read a large result, on a connection of its own: an open cursor would hold other reads in the past."""
+        """Read a large result on its own connection, as an open cursor holds other reads in the past."""
         connection = await _connect(self.path)
         try:
             cursor = await connection.execute(sql, parameters)

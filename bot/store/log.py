@@ -59,7 +59,8 @@ async def recent(db: Database, server: str, conversation: str, since: float, lim
         f"""
         {SELECT} WHERE m.server = ?1 AND m.conversation = ?2 AND m.instant >= ?3
           AND NOT coalesce(members.opted_out, 0)
-          AND m.key > coalesce((SELECT last_key FROM context_clears WHERE server = ?1 AND conversation = ?2), 0)
+          AND m.key > coalesce(
+              (SELECT last_key FROM context_clears WHERE server = ?1 AND conversation = ?2), 0)
         ORDER BY m.instant DESC, m.key DESC LIMIT ?4
         """,
         (server, conversation, since, limit),

@@ -15,7 +15,8 @@ _WILLING = "m.server = :server AND NOT coalesce(members.opted_out, 0)"
 _LEARNABLE = f"{_WILLING} AND (m.source = 'import' OR :use_logs)"
 # A chat with any untimed message is in the order that it was stored in.
 _IN_ORDER = """
-    CASE WHEN m.conversation NOT IN (SELECT conversation FROM messages WHERE server = :server AND instant IS NULL)
+    CASE WHEN m.conversation NOT IN
+        (SELECT conversation FROM messages WHERE server = :server AND instant IS NULL)
     THEN m.instant END, m.key"""
 
 
@@ -80,7 +81,7 @@ async def count_learnable(db: Database, server: str, use_logs: bool, after: int 
         f" WHERE {_LEARNABLE} AND NOT m.own AND m.key > :after GROUP BY 1",
         {"server": server, "use_logs": use_logs, "after": after},
     )
-    return {group: count for group, count in rows}
+    return {row[0]: row[1] for row in rows}
 
 
 async def count_from_discord(db: Database, server: str) -> int:

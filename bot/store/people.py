@@ -59,7 +59,8 @@ async def _set(db: Database, server: str, author: str, column: str, value: str |
 async def identify(db: Database, server: str, who: str) -> list[str]:
     """The author ids of the one person with this id or name; each chat app gives them another."""
     rows = await db.all(
-        "SELECT DISTINCT author, author_name, conversation, source FROM messages WHERE server = ? AND NOT own",
+        "SELECT DISTINCT author, author_name, conversation, source FROM messages"
+        " WHERE server = ? AND NOT own",
         (server,),
     )
     wanted = who.strip().casefold()

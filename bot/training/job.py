@@ -68,10 +68,8 @@ class Job:
         if self.done > 0.1:  # any earlier, the pace says little
             left = min(left, elapsed * (1 - self.done) / self.done)
         engine, *later = self.engines[len(self.outcomes) :]
-        return (
-            f"Training {engine}: {self.stage}, {self.done:.0%} done, about {max(round(left / 60), 1)} min left"
-            f"{f', then {later[0]}' if later else ''}."
-        )
+        minutes, then = max(round(left / 60), 1), f", then {' and '.join(later)}" if later else ""
+        return f"Training {engine}: {self.stage}, {self.done:.0%} done, about {minutes} min left{then}."
 
     def summary(self, samples: bool = True) -> str:
         """Samples quote people, so they are shown to the admin and never stored."""

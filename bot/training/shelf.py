@@ -47,7 +47,7 @@ class Shelf:
         return restored
 
     async def prune(self, server: str, engine: str) -> None:
-        """Delete all but the newest versions, and any that learnt from withdrawn messages and no longer serves."""
+        """Keep the active version and the newest spares, but no spare that knew withdrawn messages."""
         shelved = await versions.listed(self._db, server, engine)
         spare = [version for version in shelved if not (version.active or version.tainted)][: self._keep - 1]
         for version in shelved:

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TORCH := 2.13.0
+
+.PHONY: chat run install test lint
+
+chat: install
+	@$(BIN)/sociolect chat $(ARGS)
+
+run: install
+	@$(BIN)/sociolect run
+
+install: .venv/.installed
+
+test: .venv/.dev
+	$(BIN)/pytest $(ARGS)
+
+# mypy can't follow the editable install, so it reads the checkout through a link with the package's name.
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p .mypy_path && ln -sfn .. .mypy_path/sociolect
+	$(BIN)/mypy
+
+# On Linux, plain `pip install torch` brings gigabytes of CUDA. So without a GPU, take the CPU build from
+# wherever pip is set to look; otherwise uv picks the build that suits the machine from PyTorch's own index.
+.venv/.torch:
+	@$(PYTHON) -c 'import sys; sys.exit("Sociolect needs Python 3.11 or newer. Try: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	@echo "Installing PyTorch. This takes a few minutes, once."
+	@if ! nvidia-smi -L >/dev/null 2>&1 && $(BIN)/pip install -q "torch==$(TORCH)+cpu" 2>/dev/null; then :; else \
+		$(BIN)/pip install -q uv && $(BIN)/uv pip install --python $(BIN)/python --torch-backend auto "torch==$(TORCH)"; fi
+	@touch $@
+
+.venv/.installed: .venv/.torch pyproject.toml
+	$(BIN)/pip install -q -e .
+	@touch $@
+
+.venv/.dev: .venv/.torch pyproject.toml
+	$(BIN)/pip install -q -e ".[dev]"
+	@touch $@ .venv/.installed

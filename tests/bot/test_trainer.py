@@ -1,0 +1,121 @@
+"""Training jobs and model versions, with a real subprocess."""
+
+import os
+import time
+
+import pytest
+
+from sociolect.bot import upkeep
+from sociolect.bot.app import App
+from sociolect.bot.store import people, servers, versions
+from sociolect.engines import SociolectError
+from tests.chats import learnt, store, train, under_way
+
+
+def folders(app):
+    return sorted(path.name for path in app.folders.versions("local", "parrot").iterdir())
+
+
+@pytest.fixture
+async def trained(app):
+    await store(app, "ann: one", "bob: two")
+    assert "Switched to version 1" in await train(app)
+    return app
+
+
+async def test_the_report_gives_counts_scores_and_samples(app):
+    await store(app, "ann: one", "bob: two", "ann: three")
+    await people.set_teaches(app.db, "local", "ann", "female")
+    report = await train(app)
+    assert "Messages used: female 2, no group 1" in report
+    assert "Held-out squawks: 1 before, 2 after" in report
+    assert "“one” → “squawk”" in report
+
+
+async def test_a_running_bot_picks_up_what_another_process_trained(app, settings):
+    assert await learnt(app) == "nothing"
+    other = await App.open(settings)
+    await store(other, "ann: one", "bob: two")
+    await train(other)
+    await other.close()
+    assert await learnt(app) == "one / two"
+
+
+@pytest.mark.parametrize(
+    ("poison", "message"),
+    [("train badly", "no better"), ("train and die", "killed"), ("train on a full disk", "No space left")],
+)
+async def test_a_worse_or_failed_run_leaves_the_old_version_serving(trained, poison, message):
+    await store(trained, f"ann: {poison}")
+    assert message in await train(trained)
+    assert await learnt(trained) == "one / two"
+    assert folders(trained) == ["1"]
+    assert not trained.folders.unfinished("local").exists()
+
+
+async def test_jobs_take_turns_and_cancelling_ends_the_process(app):
+    await servers.ensure(app.db, "other")
+    await store(app, "ann: train slowly", "bob: ok")
+    await store(app, "cy: three", "di: four", server="other")
+    slow = app.trainer.start("local", ["parrot"])
+    pid = await under_way(slow)
+    queued = app.trainer.start("other", ["parrot"])
+    await queued.wait(0.5)
+    assert "waiting" in queued.status()
+    with pytest.raises(SociolectError, match="has a job already"):
+        app.trainer.start("local", ["parrot"])
+
+    assert await app.trainer.cancel("local")
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
+    await queued.wait()
+    assert (await learnt(app), await learnt(app, "other")) == ("nothing", "three / four")
+
+
+@pytest.mark.parametrize("overrides", [{"training": {"keep_versions": 2}}])
+async def test_old_versions_are_pruned_and_rollback_walks_back_to_the_starter(trained):
+    for line in ("ann: three", "bob: four"):
+        await store(trained, line)
+        await train(trained)
+    assert folders(trained) == ["2", "3"]
+    assert await trained.trainer.shelf.roll_back("local") == {"parrot": "version 2"}
+    assert await learnt(trained) == "one / two / three"
+    assert await trained.trainer.shelf.roll_back("local") == {"parrot": "the starter"}
+    assert await learnt(trained) == "nothing"
+    assert await trained.trainer.shelf.roll_back("local") == {}
+
+
+async def test_a_folder_left_by_a_crash_does_not_block_the_next_version(trained):
+    for debris in (trained.folders.version("local", "parrot", 2), trained.folders.unfinished("local")):
+        debris.mkdir()
+        (debris / "half").touch()
+    assert "Switched to version 2" in await train(trained)
+    assert not list(trained.folders.root.rglob("half"))
+
+
+@pytest.mark.parametrize("overrides", [{}, {"training": {"use_discord_logs": True}}])
+async def test_discords_messages_are_learnt_only_with_the_setting(app):
+    await store(app, "ann: one", "bob: two")
+    await store(app, "cy: three", "di: four", source="discord", conversation="general")
+    report = await train(app)
+    if app.settings.training.use_discord_logs:
+        assert await learnt(app) == "one / two / three / four"
+        assert "Left out" not in report
+    else:
+        assert await learnt(app) == "one / two"
+        assert "Left out 2 messages" in report
+        assert "training.use_discord_logs" in report
+
+
+@pytest.mark.parametrize("overrides", [{"training": {"every_hours": 1, "min_new_messages": 3}}])
+async def test_the_schedule_waits_for_enough_time_and_enough_messages(trained):
+    later = time.time() + 3601
+    await store(trained, "ann: three", "bob: four")
+    await upkeep.every_hour(trained, later)
+    assert not trained.trainer.is_training("local")
+    await store(trained, "ann: five")
+    await upkeep.every_hour(trained, time.time())
+    assert not trained.trainer.is_training("local")
+    await upkeep.every_hour(trained, later)
+    assert trained.trainer.is_training("local")
+    assert (await versions.active(trained.db, "local", "parrot")).number == 1

@@ -1,0 +1,45 @@
+"""Putting messages in the store, training the parrot on them, and looking for them in the data folder."""
+
+import asyncio
+import itertools
+import subprocess
+import time
+
+from sociolect.bot.message import Message
+from sociolect.bot.store import log
+
+_ids = itertools.count()
+
+
+async def store(app, *lines, server="local", source="import", conversation="chat"):
+    """Each line is `author: text`."""
+    for line in lines:
+        author, text = line.split(": ", 1)
+        message = Message(
+            conversation, str(next(_ids)), author, author, text, instant=time.time(), source=source
+        )
+        await log.add(app.db, server, message)
+
+
+async def train(app, server="local"):
+    job = app.trainer.start(server, ["parrot"])
+    await job.wait()
+    return job.summary()
+
+
+async def learnt(app, server="local"):
+    return (await app.models.get(server, "parrot")).learnt
+
+
+async def under_way(job):
+    while "process" not in job.stage:
+        assert not job.ended, job.summary()
+        await asyncio.sleep(0.02)
+    return int(job.stage.split()[-1])
+
+
+def files_holding(folder, words):
+    # In another process: closing a database's file in this one would release SQLite's locks on it.
+    found = subprocess.run(["grep", "-rlF", words, folder], capture_output=True, text=True)
+    assert found.returncode < 2, found.stderr
+    return found.stdout.splitlines()
