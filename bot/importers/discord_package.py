@@ -30,7 +30,8 @@ def _recognises(file: File) -> bool:
 def _read(file: File, order: times.DateOrder | None) -> Iterator[Entry | Dropped]:
     # Kept apart from the bot's log of the same channel, which may not be trained on.
     chat = f"discord-package:{file.path.parent.name.removeprefix('c')}"
-    owners = (file.tree.load(path, _owner) for path in file.tree.named("user.json"))
+    accounts = (path for path in file.tree.named("user.json") if path.parent.parent in file.path.parents)
+    owners = (file.tree.load(path, _owner) for path in accounts)
     author, name = next(filter(None, owners), (None, "me"))
     for id_, text, moment in _rows(file, order):
         if moment.time and not moment.time.endswith("Z") and "+" not in moment.time:

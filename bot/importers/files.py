@@ -11,16 +11,16 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, TypeVar, cast
+from typing import IO, Any, NamedTuple, TypeVar, cast
 
 from sociolect.bot.importers import limits
 from sociolect.bot.importers.limits import TooBig
 from sociolect.engines import SociolectError
 
 T = TypeVar("T")
-Opener = Callable[[], IO[bytes]]
 
-HEAD_BYTES = 256 * 1024
+_USUAL_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+_HEAD_BYTES = 256 * 1024
 # Not worth opening. Anything else is judged by its content.
 _MEDIA = frozenset(
     f".{suffix}"
@@ -34,23 +34,31 @@ _MEDIA = frozenset(
 )
 
 
+class Content(NamedTuple):
+    size: int
+    open: Callable[[], IO[bytes]]
+
+
 @dataclass
 class Tree:
     """A folder or a zip, in which a format can look for a file's companions."""
 
     name: str
-    members: Mapping[PurePosixPath, Opener]
+    members: Mapping[PurePosixPath, Content]
     _loaded: dict[tuple[PurePosixPath, object], Any] = field(default_factory=dict)
 
     def file(self, path: PurePosixPath) -> "File":
-        return File(f"{self.name}/{path}", path, self.members[path], self)
+        return File(f"{self.name}/{path}", path, *self.members[path], self)
 
     def load(self, path: PurePosixPath, parse: "Callable[[File], T]") -> T | None:
         """Parse a companion once, however many files ask for it."""
         if path not in self.members:
             return None
         if (path, parse) not in self._loaded:
-            self._loaded[path, parse] = parse(self.file(path))
+            try:
+                self._loaded[path, parse] = parse(self.file(path))
+            except SociolectError as error:
+                raise SociolectError(f"it needs {path}, but {error}") from error
         return cast(T, self._loaded[path, parse])
 
     def named(self, name: str) -> list[PurePosixPath]:
@@ -68,13 +76,14 @@ class Tree:
 class File:
     name: str  # for messages to the user
     path: PurePosixPath  # within the tree
-    open: Opener
+    size: int
+    open: Callable[[], IO[bytes]]
     tree: Tree
 
     @cached_property
     def head(self) -> bytes:
         with self.open() as stream:
-            return stream.read(HEAD_BYTES)
+            return stream.read(_HEAD_BYTES)
 
     @cached_property
     def opening(self) -> str:
@@ -95,8 +104,17 @@ class File:
                 yield line
 
 
+class _ZipStream(io.BufferedReader):
+    """zipfile takes in the whole list of files with one read, before they can be counted."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size is not None and size > limits.ZIP_LISTING_BYTES:
+            raise TooBig("The zip lists too many files. Unpack it, and import only the folders with chats.")
+        return super().read(size)
+
+
 class Finder:
-    """Opens folders and archives, keeping count of how much one import unpacks."""
+    """Opens folders and archives, keeping count of how much one import unpacks and reads."""
 
     def __init__(self) -> None:
         self._files = 0
@@ -109,9 +127,8 @@ class Finder:
             raise SociolectError(f"There is no file or folder at {path}.")
         if not path.is_file():
             raise SociolectError(f"{path} is a pipe or a device. Save the export as a file, and import that.")
-        self._spend(str(path), files=1, size=path.stat().st_size)
         whole = PurePosixPath(path.absolute().as_posix())
-        return File(str(path), whole, partial(_open, path), Tree(str(path.parent), {}))
+        return File(str(path), whole, *_on_disk(path), Tree(str(path.parent), {}))
 
     @contextmanager
     def unpacked(self, file: File, depth: int) -> Iterator[File | Tree]:
@@ -127,32 +144,35 @@ class Finder:
             else:
                 yield file
 
-    def _walk(self, root: Path) -> Iterator[tuple[PurePosixPath, Opener]]:
+    def _walk(self, root: Path) -> Iterator[tuple[PurePosixPath, Content]]:
         for folder, _, names in os.walk(root):
-            self._spend(str(root), files=len(names))
+            self.spend(str(root), files=len(names))
             for name in names:
                 path = Path(folder, name)
                 member = PurePosixPath(path.relative_to(root).as_posix())
                 if _may_be_chat(member) and path.is_file():
-                    self._spend(str(root), size=path.stat().st_size)
-                    yield member, partial(_open, path)
+                    yield member, _on_disk(path)
 
     def _unzip(self, file: File, stack: ExitStack) -> Tree:
         stream = stack.enter_context(file.open())
         if isinstance(stream, zipfile.ZipExtFile):  # which unpacks from its start to seek backwards
+            self.spend(file.name, size=file.size)
             copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             shutil.copyfileobj(stream, copy)
             stream = copy
-        packed = stream.seek(0, os.SEEK_END)
-        archive = stack.enter_context(zipfile.ZipFile(stream))
+        archive = stack.enter_context(zipfile.ZipFile(_ZipStream(cast(io.RawIOBase, stream))))
         members = {PurePosixPath(info.filename.replace("\\", "/")): info for info in archive.infolist()}
         wanted = {path: info for path, info in members.items() if _may_be_chat(path) and not info.is_dir()}
-        if any(info.flag_bits & 1 for info in wanted.values()):
-            raise SociolectError("the zip has a password. Unpack it, and import the folder.")
+        # Python unpacks the rarer methods without a bound on memory, if at all.
+        if any(info.flag_bits & 1 or info.compress_type not in _USUAL_METHODS for info in wanted.values()):
+            raise SociolectError("the zip has a password or unusual compression. Unpack it, and import that.")
         size = sum(info.file_size for info in wanted.values())  # zipfile never reads past these sizes
-        _check_expansion(file.name, packed, size)
-        self._spend(file.name, files=len(members), size=size)
-        return Tree(file.name, {path: partial(archive.open, info) for path, info in wanted.items()})
+        _check_expansion(file.name, file.size, size)
+        self.spend(file.name, files=len(members))
+        contents = {
+            path: Content(info.file_size, partial(archive.open, info)) for path, info in wanted.items()
+        }
+        return Tree(file.name, contents)
 
     def _gunzip(self, file: File, stack: ExitStack) -> File:
         """A gzip doesn't state its size, so it is unpacked under watch, to a file without a name."""
@@ -161,11 +181,10 @@ class Finder:
             while block := stream.read(limits.MEGABYTE):
                 copy.write(block)
                 _check_expansion(file.name, packed.tell(), copy.tell())
-                self._spend(file.name, size=len(block))
-        copy.flush()
-        return File(file.name, file.path.with_suffix(""), reopener(copy), file.tree)
+                self.spend(file.name, size=len(block))
+        return File(file.name, file.path.with_suffix(""), *nameless(copy), file.tree)
 
-    def _spend(self, name: str, files: int = 0, size: int = 0) -> None:
+    def spend(self, name: str, files: int = 0, size: int = 0) -> None:
         self._files += files
         self._bytes += size
         if self._files > limits.FILES:
@@ -174,18 +193,19 @@ class Finder:
             raise TooBig(f"{name} takes this import past {limits.BYTES >> 30} GB. Import it in parts.")
 
 
-def reopener(stream: IO[bytes]) -> Opener:
-    """Opens a nameless file from its start, for one reader at a time."""
+def nameless(stream: IO[bytes]) -> Content:
+    """What was just written to a temporary file, for one reader at a time."""
+    stream.flush()
 
     def reopen() -> IO[bytes]:
         os.lseek(stream.fileno(), 0, os.SEEK_SET)
         return open(stream.fileno(), "rb", closefd=False)
 
-    return reopen
+    return Content(stream.tell(), reopen)
 
 
-def _open(path: Path) -> IO[bytes]:
-    return path.open("rb")
+def _on_disk(path: Path) -> Content:
+    return Content(path.stat().st_size, lambda: path.open("rb"))
 
 
 def _may_be_chat(path: PurePosixPath) -> bool:

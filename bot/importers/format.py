@@ -67,7 +67,7 @@ def tidy(text: str) -> str:
 
 
 def tidy_name(name: str) -> str:
-    return tidy(name.replace("\u00a0", " ").replace("\u202f", " "))
+    return name.strip() if name.isascii() else tidy(name.replace("\u00a0", " ").replace("\u202f", " "))
 
 
 def tidy_group(name: str | None) -> str | None:

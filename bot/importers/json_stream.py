@@ -22,7 +22,7 @@ _STEP = dict(zip(b"[{]}", (1, 1, -1, -1), strict=True))
 class Record(BaseModel):
     """The fields of an export that are used. Ids are numbers in one export and strings in the next."""
 
-    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True)
 
 
 @lru_cache(maxsize=1)  # each format in turn asks about the same file

@@ -5,8 +5,9 @@ from sociolect.engines import SociolectError
 MEGABYTE = 1 << 20
 
 MESSAGES = 3_000_000  # storing them must not lock the database for longer than other writers wait
-FILES = 500_000
-BYTES = 8192 * MEGABYTE  # of everything but media, unpacked
+FILES = 200_000
+ZIP_LISTING_BYTES = 32 * MEGABYTE  # about as many, with long names
+BYTES = 8192 * MEGABYTE  # read or unpacked; media and files that are not chats are neither
 UPLOAD_BYTES = 200 * MEGABYTE  # through Discord, where the file passes through memory
 EXPANSION = 500  # times an archive's own size; chat packs to between a third and a fiftieth
 EXPANSION_ALLOWANCE = 32 * MEGABYTE  # any archive may unpack to this much

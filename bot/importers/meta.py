@@ -14,11 +14,14 @@ _LONGEST_NOTICE = 1000
 _PART = re.compile(r"message_\d+\.json")
 _NOTICE = re.compile(
     r"Liked a message|Reacted \S+ to your message|This poll is no longer available\."
-    r"|The (?:video |audio )?call ended\."
+    r"|The (?:video |audio )?call ended\.|(?!I ).{1,50} (?:sent an attachment|voted for \".+\" in the poll)\."
+    r"|Hat mit \S+ auf deine Nachricht reagiert|Reaccionó con \S+ a tu mensaje|Le gustó un mensaje"
+    r"|Reagiu com \S+ à sua mensagem|Curtiu uma mensagem|A réagi (?:avec )?\S+ à votre message"
+    r"|A aimé un message"
 )
 # These follow the sender's own name, which is what tells them from "I added rum to the group."
 _DEED = re.compile(
-    r" (?:sent (?:an attachment|a (?:photo|video|link|sticker|voice message|live location|GIF.*))\."
+    r" (?:sent a (?:photo|video|link|sticker|voice message|live location|GIF.*)\."
     r"|shared a (?:story|post|reel|product)\.|liked a message|reacted \S+ to your message|unsent a message\.?"
     r"|named the group .+|added .+ to the group\.|removed .+ from the group\."
     r"|(?:left|joined|created) the group\."
@@ -37,6 +40,7 @@ class _Message(Record):
     unsent: bool = Field(False, validation_alias=AliasChoices("is_unsent", "isUnsent"))
     type: str | None = None
     call_duration: float | None = None
+    share: object = None
 
 
 def _recognises(file: File) -> bool:
@@ -53,6 +57,8 @@ def _read(file: File, _: times.DateOrder | None) -> Iterator[Entry | Dropped]:
             yield Dropped.DELETED
         elif message.call_duration is not None or message.type == "Call":
             yield Dropped.MEDIA
+        elif message.share and text.startswith(f"{name.split()[0]} ") and text.endswith("."):
+            yield Dropped.MEDIA  # "Ana sent an attachment.", in any language
         elif message.type in ("Subscribe", "Unsubscribe") or _is_notice(text, name):
             yield Dropped.NOTICE
         else:

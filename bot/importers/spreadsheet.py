@@ -1,6 +1,7 @@
 """Any CSV of messages: with authors, with a flag on the owner's rows, or of ready-made pairs."""
 
 import hashlib
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Set
 
@@ -74,15 +75,15 @@ def _read(file: File, order: DateOrder | None) -> Iterator[Entry | Dropped]:
     timing = ["stamp"] if "stamp" in roles else [role for role in ("date", "time") if role in roles]
     nobody = "Unknown" if roles & {"author", "contact"} else "me"
     party = ""
+    spellings: dict[str, str] = {}  # typed by hand, "ana" is "Ana"
     for row, moment in table.timed_rows(timing, order):
         name, chat = tidy_name(row.get("author") or row.get("contact", "")), row.get("chat", "").strip()
         text = tidy(row["text"].replace(_ATTACHMENT, ""))
         if text and "outgoing" in row:
             party = tidy_name(row.get("contact", "")) or party  # some apps leave it off the owner's rows
             name, chat = "me" if _is_outgoing(row) else name or "them", chat or party
-        yield Entry(
-            UnnamedChat(file.name, chat), name or nobody, text, moment, group=tidy_group(row.get("group"))
-        )
+        name = spellings.setdefault(unicodedata.normalize("NFC", name.lower()), name or nobody)
+        yield Entry(UnnamedChat(file.name, chat), name, text, moment, group=tidy_group(row.get("group")))
 
 
 def _is_outgoing(row: Row) -> bool:

@@ -50,9 +50,10 @@ class Table:
         """Each row's line number, and its cells by role."""
         reader = csv.reader(self.file.lines(), delimiter=self.separator, skipinitialspace=True, strict=True)
         width, line = len(self.header), 1
+        skipped = (self.header, ["```"])  # from joining two files, or copying one out of a chat
         try:
             for number, cells in enumerate(reader):
-                if number > self.header_row and any(map(str.strip, cells)) and cells != self.header:
+                if number > self.header_row and any(map(str.strip, cells)) and cells not in skipped:
                     if len(cells) != width:
                         cells = self._fitted(cells, line)
                     yield line, {role: cells[place] for role, place in self.columns.items()}

@@ -12,6 +12,7 @@ _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _SPREADSHEET_DAYS = range(25_569, 73_051)  # 1970 to 2099
 _NUMBER = re.compile(r"\d{5,}(?:[.,]\d+)?|\d{1,3}([,. '’\u00a0\u202f])\d{3}(?:\1\d{3}){2,}")
 _ZONE = re.compile(r"(?:\s?(?:Z|UTC|GMT)|(?:\s?(?:UTC|GMT)|\s|(?<=:\d\d))([+-]\d\d)(?::?(\d\d))?)$")
+_ZONE_HINT = re.compile(r":.*[-+ZUG]")  # several times quicker to rule out
 _DATE = re.compile(rf"(?<![\d:]){DATE}(?![\d:])")
 _CLOCK = re.compile(r"(?<![\d.])\d{1,2}:\d\d(?::\d\d)?(?:\s?[AaPp]\.?\s?[Mm]\b\.?)?")
 
@@ -70,11 +71,11 @@ def split(cell: str) -> Parts | None:
     if len(cell) > 80:
         return None
     offset = ""
-    if ":" in cell and (zone := _ZONE.search(cell)):
+    if _ZONE_HINT.search(cell) and (zone := _ZONE.search(cell)):
         cell, offset = cell[: zone.start()], f"{zone[1]}:{zone[2] or '00'}" if zone[1] else "Z"
     if found := _DATE.search(cell):
         day, clock = found[0], cell[: found.start()] + cell[found.end() :]
-        return Parts(day, clock if re.search(r"\d", clock) else "0:00", offset)
+        return Parts(day, clock if any(map(str.isdecimal, clock)) else "0:00", offset)
     found = _CLOCK.search(cell)
     spelt = _spelt_date(cell.replace(found[0], " ") if found else cell)
     return Parts(spelt, found[0] if found else "0:00", offset) if spelt else None

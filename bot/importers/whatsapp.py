@@ -46,6 +46,7 @@ def _read(file: File, given: DateOrder | None) -> Iterator[Entry | Dropped]:
         if survey.is_settled:
             break
     chat = UnnamedChat(file.name)
+    has_marks = _APP_MARK in file.opening  # old and copied exports have none, and are judged by wording
     for moment, found, rest in _messages(file, header, survey.order(given)):
         author, colon, body = found.string[found.end() :].partition(": ")
         name = _person(author) if colon and len(author) <= _LONGEST_NAME else None
@@ -53,10 +54,13 @@ def _read(file: File, given: DateOrder | None) -> Iterator[Entry | Dropped]:
             yield Dropped.NOTICE
             continue
         text = wording.without_edit_tag((body + rest).rstrip())
-        flagged = found.string.startswith(_APP_MARK)
-        dropped = _ios_placeholder(text, flagged) if found["ios"] else None
-        text = tidy(text)
-        yield dropped or wording.placeholder(text) or Entry(chat, name, text, moment)
+        typed = tidy(text)
+        has_marks = has_marks or _APP_MARK in text
+        if found["ios"] and has_marks:
+            dropped = _ios_placeholder(text, flagged=found.string.startswith(_APP_MARK))
+        else:
+            dropped = wording.placeholder(typed)
+        yield dropped or Entry(chat, name, typed, moment)
 
 
 def _messages(
@@ -90,7 +94,7 @@ def _ios_placeholder(text: str, flagged: bool) -> Dropped | None:
         return Dropped.MEDIA
     if text.startswith(_APP_MARK):
         return wording.placeholder(tidy(text)) or Dropped.NOTICE
-    return None
+    return Dropped.DELETED if wording.is_deletion(text) else None
 
 
 FORMAT = Format("WhatsApp", lambda file: _header_of(file) is not None, _read)

@@ -64,11 +64,15 @@ _COMMUNITY = re.compile(r"(?:\S+\s){3}(?:comm?uni|komunit|społeczno|сообщ�
 
 def placeholder(text: str) -> Dropped | None:
     """What the text stands for, if the app wrote it."""
-    if len(text) <= _LONGEST_DELETION and text.rstrip(".。।").casefold() in _DELETIONS:
+    if is_deletion(text):
         return Dropped.DELETED
     if _MEDIA.match(text) or ((poll := _POLL.match(text)) and not any(map(str.islower, poll[1] + poll[2]))):
         return Dropped.MEDIA
     return None
+
+
+def is_deletion(text: str) -> bool:
+    return len(text) <= _LONGEST_DELETION and text.rstrip(".。।").casefold() in _DELETIONS
 
 
 def without_edit_tag(text: str) -> str:

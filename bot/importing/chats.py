@@ -5,6 +5,7 @@ they mostly agree on what was said during the time that both cover.
 """
 
 import hashlib
+import json
 import sqlite3
 from typing import Any
 
@@ -58,9 +59,7 @@ def _is_same(connection: sqlite3.Connection, names: dict[str, Any], shared: int,
 
 
 def _new_name(connection: sqlite3.Connection, chat: int) -> str:
-    digest = hashlib.blake2b(digest_size=8)
-    for (message,) in connection.execute(
-        f"SELECT id || author || text FROM {_NEW} ORDER BY position", {"chat": chat}
-    ):
-        digest.update(message.encode())
-    return f"chat:{digest.hexdigest()}"
+    opening = connection.execute(
+        f"SELECT id, author, text FROM {_NEW} ORDER BY position LIMIT 1000", {"chat": chat}
+    ).fetchall()
+    return f"chat:{hashlib.blake2b(json.dumps(opening).encode(), digest_size=8).hexdigest()}"

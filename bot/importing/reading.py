@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pydantic import ValidationError
 
 from sociolect.bot.importers import FORMATS, table
-from sociolect.bot.importers.files import HEAD_BYTES, File, Finder, Tree
+from sociolect.bot.importers.files import File, Finder, Tree
 from sociolect.bot.importers.format import Format
 from sociolect.bot.importers.json_stream import records
 from sociolect.bot.importers.limits import TooBig
@@ -76,6 +76,7 @@ class Reading:
         format_ = next((format_ for format_ in FORMATS if format_.recognises(file)), None)
         if format_ is None:
             raise _diagnose(file)
+        self._finder.spend(file.name, size=file.size)
         if self._staging.add(format_.read(file, self._date_order), format_.may_run_backwards):
             self.formats[format_] += 1
 
@@ -117,11 +118,11 @@ def _diagnose(file: File) -> SociolectError:
     if "\0" in opening:
         is_text = suffix in (".txt", ".csv", ".tsv", ".json")
         return SociolectError(_NOT_UTF8) if is_text else _NotAChat(f"it is not UTF-8 text. {_supported()}")
-    if suffix == ".json" and len(file.head) < HEAD_BYTES:
+    if suffix == ".json" and file.size == len(file.head) and "\n{" not in opening:
         list(records(file, "none"))  # fails if it is a chat that broke off before its first message
     if file.is_named_as_table:
         columns = ", ".join(heading[:40] for heading in table.headings(file)[:30])
-        return _NotAChat(
+        return SociolectError(
             f"no column holds message text (columns: {columns})."
             " Head the columns “author” and “text”, or “prompt” and “response”."
         )

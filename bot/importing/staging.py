@@ -119,7 +119,7 @@ class Staging:
                     f"One import takes at most {limits.MESSAGES:,} messages. Import it in parts."
                 )
             if isinstance(chat, str):
-                number, conversation, label = None, chat, chat
+                number, conversation, label = None, chat, f"{chat} {author or name}"
             else:
                 number, conversation, label = self._chats.setdefault(chat, len(self._chats)), None, chat.label
             yield (
@@ -137,6 +137,6 @@ class Staging:
 
 
 def _make_id(label: str, text: str, instant: float | None) -> str:
-    """The same in any export of the chat: so no author, whom a phone may rename, nor whole seconds."""
+    """The same in any export of a chat, even from a phone that has renamed a contact or writes no seconds."""
     stamp = 0 if instant is None else round(instant * 1000) if instant % 1 else int(instant // 60 * 60_000)
     return f"{stamp}-{hashlib.blake2b(f'{label} {text}'.encode(), digest_size=6).hexdigest()}"

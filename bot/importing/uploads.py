@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel
 
-from sociolect.bot.importers.files import File, Tree, reopener
+from sociolect.bot.importers.files import File, Tree, nameless
 from sociolect.bot.importers.times import DateOrder
 from sociolect.bot.importing.grouping import Wishes
 from sociolect.bot.importing.service import import_paths
@@ -75,8 +75,7 @@ def _main() -> None:
     upload = Upload.model_validate_json(sys.stdin.buffer.readline())
     with tempfile.TemporaryFile() as copy:  # nameless, so it goes with the process
         shutil.copyfileobj(sys.stdin.buffer, copy)
-        copy.flush()
-        file = File(upload.name, PurePosixPath(upload.name), reopener(copy), Tree("upload", {}))
+        file = File(upload.name, PurePosixPath(upload.name), *nameless(copy), Tree("upload", {}))
         try:
             summary = import_paths(upload.db_path, upload.server, [file], upload.wishes, upload.date_order)
             outcome = _Outcome(summary=summary)
