@@ -96,11 +96,14 @@ _DISCORD_MARKUP = re.compile(r"(<(?:a?:\w{1,32}:|t:|@[!&]?|#)\d{1,20}(?::\w)?>)"
 # Few messages get past these, and looking for them is far quicker than running the patterns above.
 _HAS_DOMAIN = re.compile(r"\.[A-Za-z]{2}|:[/?]")
 _HAS_DIGITS = re.compile(r"\d(?:\D{0,3}\d){6}")
+_HAS_LONG_WORD = re.compile(r" [^ ]{20}")
 _HAS_LABEL = re.compile(rf"{_PASSWORD}|{_MAYBE_PASSWORD}")
 
 
 def mask(text: str) -> str:
     """Replace links, email addresses, phone numbers and secrets with placeholders."""
+    if "<" not in text:
+        return _mask_prose(text)
     pieces = _DISCORD_MARKUP.split(text)
     pieces[::2] = map(_mask_prose, pieces[::2])  # the ids in custom emoji are not phone numbers
     return "".join(pieces)
@@ -112,7 +115,7 @@ def _mask_prose(text: str) -> str:
         text = _DOMAIN.sub(_mask_domain, _EMAIL.sub(EMAIL, _URL.sub(LINK, text)))
     if _HAS_LABEL.search(text.lower()):
         text = _LABELLED.sub(_mask_labelled, text)
-    if max(map(len, text.split()), default=0) >= 20:
+    if _HAS_LONG_WORD.search(f" {text}"):
         text = _LONG_WORD.sub(_mask_key, text)
     if _HAS_DIGITS.search(text):
         text = _NUMBER.sub(_mask_number, text)

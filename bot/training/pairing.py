@@ -133,7 +133,10 @@ class _Room:
             for newer, prompt in enumerate(reversed(self._said[person][-_LINES_EACH:])):
                 if line.number - prompt.number > reach:
                     break
-                points = interest + self._fit(prompt, line) - self._staleness(prompt, line) - newer / 2
+                points = interest + self._fit(prompt, line) - newer / 2
+                if points < most[0]:
+                    continue  # out of the running already
+                points -= self._staleness(prompt, line)
                 if (points, prompt.number) > most:
                     best, most = prompt, (points, prompt.number)
         return best
