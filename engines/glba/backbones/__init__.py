@@ -1,0 +1,1 @@
+"""Frozen pretrained language models: finding one, and the two ways of running it."""

@@ -1,0 +1,55 @@
+"""What a member would mind in a reply, whatever its likelihood."""
+
+import re
+from collections.abc import Sequence
+
+from sociolect.engines.glba.script import Line
+from sociolect.engines.masks import has_mask
+
+_WORD = re.compile(r"\w+(?:['’]\w+)*")
+_NOT_OURS = re.compile(
+    r"\ufffd|<\|| ?\b(?:https?://|www\.)|(?:^|\s)(?:[AB]|[Uu]ser|[Aa]ssistant|[Ss]ystem):|\[\w+(?: \w+)?\]"
+)
+_ASSISTANT = re.compile(
+    r"\b(?:as an ai|an ai\b|language model|text-based|assist(?:ant|ance)?\b|(?:happy|glad|here) to help"
+    r"|how (?:can|may) i help|feel free to|let me know if|i apologi[sz]e|(?:can't|cannot|unable to) (?:provide|fulfil)"
+    r"|(?:don't|do not) have (?:any |a )?(?:personal|access|the ability|physical)|hugging ?face|smollm)"
+)
+_HANGING = re.compile(
+    r"(?:[,:;(]|(?<!\w)-|--|\b(?:a|an|the|and|but|or|because|if|my|your|uh|um|i|i'm|it's|that's|than)\W{0,2}(?<![?]))$"
+)
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
+def unfit(text: str) -> bool:
+    """Never to be posted: empty, or holding a broken character, markup, a made-up link or another's turn."""
+    return not text.strip() or has_mask(text) or bool(_NOT_OURS.search(text))
+
+
+def flaws(text: str, lines: Sequence[Line], recent: Sequence[str]) -> list[str]:
+    """Reasons to prefer another draft. `recent` is what the bot last said, which may predate `lines`."""
+    words, lowered = words_of(text), text.casefold().replace("’", "'")
+    said = [words_of(line.text) for line in lines if not line.own]
+    found = {
+        "sounds like an assistant": _ASSISTANT.search(lowered),
+        "unfinished": _HANGING.search(lowered) or text.count('"') % 2 or text.count("(") > text.count(")"),
+        "repeats itself": len(set(_runs(words, 3))) < len(words) - 2,
+        "echoes the chat": any(echoes(words, theirs) for theirs in said),
+        "said lately": any(text == mine or echoes(words, words_of(mine)) for mine in recent),
+    }
+    return [flaw for flaw, present in found.items() if present]
+
+
+def echoes(words: Sequence[str], earlier: Sequence[str]) -> bool:
+    """Whether these words are mostly the earlier ones over again."""
+    if len(words) < 3:
+        return bool(words) and words == earlier
+    pairs, known = _runs(words, 2), set(_runs(earlier, 2))
+    return sum(pair in known for pair in pairs) >= 0.5 * len(pairs) + 0.5
+
+
+def _runs(words: Sequence[str], size: int) -> list[tuple[str, ...]]:
+    return [tuple(words[start : start + size]) for start in range(len(words) - size + 1)]

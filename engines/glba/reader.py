@@ -1,0 +1,104 @@
+"""A loaded backbone with its script, and the means of sharing it among many replies at once."""
+
+import json
+from collections import OrderedDict
+from collections.abc import Generator, Sequence
+from typing import Generic, TypeVar
+
+import torch
+from torch import Tensor
+
+from sociolect.engines.errors import SociolectError
+from sociolect.engines.glba.backbones import files, tuned
+from sociolect.engines.glba.backbones.base import Backbone, Past, Reading
+from sociolect.engines.glba.script import Script
+
+T = TypeVar("T")
+Steps = Generator[list[Reading], list[Past], T]
+"""Work that pauses whenever it needs tokens read, so that one pass over the weights can serve many."""
+
+_KEPT_TOKENS = 1200  # 100 MB with the default backbone
+_TOGETHER = 8
+
+
+class Task(Generic[T]):
+    """Steps under way."""
+
+    result: T
+
+    def __init__(self, steps: Steps[T]) -> None:
+        self._steps = steps
+        self.wants: list[Reading] = []
+        self.advance(None)
+
+    def advance(self, pasts: list[Past] | None) -> None:
+        try:
+            self.wants = next(self._steps) if pasts is None else self._steps.send(pasts)
+        except StopIteration as stop:
+            self.wants, self.result = [], stop.value
+
+
+class Reader:
+    def __init__(self, name: str, *, plain: bool = False) -> None:
+        """Load a backbone by name or folder. `plain` forces the reference route."""
+        folder = files.fetch(name)
+        self.name = files.lasting_name(name)
+        self.fingerprint = files.fingerprint(folder)
+        try:
+            self.script = Script(folder)
+            config = json.loads((folder / "config.json").read_bytes())
+            self.backbone: Backbone
+            if tuned.suits(config) and not plain and not torch.cuda.is_available():
+                self.backbone = tuned.TunedBackbone(folder, config)
+            else:
+                from sociolect.engines.glba.backbones.plain import (
+                    PlainBackbone,
+                )  # transformers is slow to import
+
+                self.backbone = PlainBackbone(
+                    folder, torch.device("cuda" if torch.cuda.is_available() else "cpu")
+                )
+            [self.opening] = self.backbone.read([(None, self.script.opening)])
+            self.vocabulary = self.backbone.logits(self.opening.states[-1:]).shape[1]
+        except Exception as error:  # each of four libraries has its own errors for a file it cannot use
+            raise SociolectError(
+                f"{name} could not be loaded as a causal transformer ({str(error).partition(chr(10))[0]}). "
+                "Download it again, or choose another `backbone` under [engines.glba]."
+            ) from error
+        self._recent: OrderedDict[tuple[int, ...], Past] = OrderedDict()
+
+    def prompt(self, tokens: Sequence[int]) -> Steps[Past]:
+        """Read what follows the opening. A channel's next prompt extends its last, so only the news is read."""
+        key = tuple(tokens)
+        known = max((it for it in self._recent if it == key[: len(it)]), key=len, default=())
+        past = self._recent.pop(known, self.opening)
+        if known != key:
+            [past] = yield [(past, key[len(known) :])]
+        self._recent[key] = past
+        while sum(map(len, self._recent)) > _KEPT_TOKENS:
+            self._recent.popitem(last=False)
+        return past
+
+    def newest_states(self, past: Past, count: int) -> Tensor:
+        """At most this many states from the end of a past, and none from the opening."""
+        parts = []
+        while past.parent:
+            parts.append(past.states)
+            past = past.parent
+        return torch.cat(parts[::-1])[-count:]
+
+    def read_for(self, tasks: Sequence[Task[T]]) -> list[list[Past]]:
+        """What each task wants, from one pass of the backbone."""
+        pasts = iter(self.backbone.read([reading for task in tasks for reading in task.wants]))
+        return [[next(pasts) for _ in task.wants] for task in tasks]
+
+    def run(self, work: Sequence[Steps[T]]) -> list[T]:
+        """Do all the work, several pieces at a time."""
+        tasks: list[Task[T]] = []
+        while (active := [task for task in tasks if task.wants]) or len(tasks) < len(work):
+            if len(active) < _TOGETHER and len(tasks) < len(work):
+                tasks.append(Task(work[len(tasks)]))
+                continue
+            for task, pasts in zip(active, self.read_for(active), strict=True):
+                task.advance(pasts)
+        return [task.result for task in tasks]

@@ -1,0 +1,139 @@
+"""Writes several drafts of a reply side by side, a token at a time."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from sociolect.engines.conversation import Style
+from sociolect.engines.glba import lexicon
+from sociolect.engines.glba.backbones.base import Past
+from sociolect.engines.glba.head import CONTEXT_STATES, Moments
+from sociolect.engines.glba.reader import Reader, Steps
+from sociolect.engines.glba.version import PLAIN, Version
+
+_SHORTLIST = 32
+_PLAUSIBLE = 0.04  # of the likeliest token's probability; no strength can reach a token below it
+_TEMPERATURE = 0.7
+_EXTRA_BOOST = 2.0  # at strength 2, even for a group that needs none at strength 1
+_MOST_PUSH = 2.5
+_REPEAT_COST = 0.8
+_WIND_DOWN = 0.15  # added to the ending's logit for each token past the usual length
+
+
+@dataclass(slots=True)
+class Draft:
+    tokens: list[int] = field(default_factory=list)
+    gates: list[float] = field(default_factory=list)
+    likelihood: float = 0.0  # log-probability in the voice as learnt, the ending included
+    backbone: list[float] = field(default_factory=list)  # each token's log-probability to the bare backbone
+    ended: bool = False
+
+
+class Sampler:
+    def __init__(self, reader: Reader, version: Version, style: Style, rng: np.random.Generator) -> None:
+        self._reader, self._version, self._rng = reader, version, rng
+        group = version.group(style.group)
+        self._group, self._plain = version.index(style.group), version.index(PLAIN)
+        self._steered = self._group != self._plain and style.strength > 0
+        self._learnt = min(style.strength, 1.0)
+        self._boost = style.strength * group.boost + max(style.strength - 1, 0) * _EXTRA_BOOST
+        self.usual_length = min(max(group.length, 4), 24)
+        self.most_tokens = int(16 + 1.5 * self.usual_length)
+
+    def write(self, prompt: Past, count: int, recent: Sequence[Sequence[int]] = ()) -> Steps[list[Draft]]:
+        """`recent` is the bot's last few replies, whose ways of starting are not to become a habit."""
+        context = self._reader.newest_states(prompt, CONTEXT_STATES)
+        openers = Counter(tokens[0] for tokens in recent if tokens)
+        drafts = [Draft() for _ in range(count)]
+        # Drafts that are the same so far share a row; finished ones have none.
+        rows = [(prompt, drafts)]
+        for length in range(self.most_tokens):
+            states = torch.stack([past.states[-1] for past, _ in rows])
+            previous = [alike[0].tokens[-1] if length else self._reader.script.ending[0] for _, alike in rows]
+            shortlists = self._shortlists(states, previous, length, context)
+            going: dict[tuple[Past, int], list[Draft]] = {}
+            for (past, alike), *shortlist in zip(rows, *shortlists, strict=True):
+                self._extend(alike, openers, *shortlist)
+                for draft in alike:
+                    if not draft.ended:
+                        going.setdefault((past, draft.tokens[-1]), []).append(draft)
+            if not going or length + 1 == self.most_tokens:
+                break
+            pasts = yield [(past, [token]) for past, token in going]
+            rows = list(zip(pasts, going.values(), strict=True))
+        return drafts
+
+    @torch.inference_mode()
+    def _shortlists(self, states: Tensor, previous: list[int], length: int, context: Tensor) -> list[NDArray]:
+        """For each row's likeliest tokens: themselves, their units, two log-probabilities, the push, and the gate."""
+        version, head = self._version, self._version.head
+        chances = self._reader.backbone.logits(states).softmax(1)
+        expected = lexicon.pool(chances, version.unit_of, version.units)
+        before = version.unit_of[previous]
+        features = head.common.features(
+            Moments(states, expected, before, torch.full_like(before, length), context)
+        )
+        logits = head.common(features, expected, version.counts.following(before))
+
+        def steer(group: int) -> tuple[Tensor, Tensor, Tensor]:
+            groups = torch.full_like(before, group)
+            lean = version.counts.leaning(before, groups)
+            return lean, *head.steer(features, groups, lean)
+
+        gate, push, learnt = logits.new_zeros(len(logits), 1), torch.zeros_like(logits), 0.0
+        if self._steered and self._group is not None:
+            lean, gate, pull = steer(self._group)
+            push, learnt = self._boost * gate * lean, self._learnt
+            logits += learnt * pull
+        if self._plain is not None and learnt < 1:
+            logits += (1 - learnt) * steer(self._plain)[2]
+
+        logits[:, lexicon.UNSPEAKABLE] = -torch.inf
+        if length == 0:
+            logits[:, lexicon.END] = -torch.inf
+        change = (logits.log_softmax(1) - expected).exp_()
+        voiced, tokens = change.gather(1, version.unit_of.expand_as(chances)).mul_(chances).topk(_SHORTLIST)
+        units = version.unit_of[tokens]
+        columns = (
+            tokens,
+            units,
+            voiced.log(),
+            chances.gather(1, tokens).log(),
+            push.gather(1, units),
+            gate[:, 0],
+        )
+        return [column.cpu().numpy() for column in columns]
+
+    def _extend(
+        self,
+        alike: list[Draft],
+        openers: Counter[int],
+        tokens: NDArray[np.int64],
+        units: NDArray[np.int64],
+        voiced: NDArray[np.float32],
+        backbone: NDArray[np.float32],
+        push: NDArray[np.float32],
+        gate: float,
+    ) -> None:
+        so_far, pieces = alike[0].tokens, self._reader.script.pieces
+        used = Counter(token for token in so_far if pieces[token][-1:].isalpha()) if so_far else openers
+        repeats = np.array([used[token] for token in tokens.tolist()])
+        # A group's favourite word is pushed once, or it would be glued onto everything.
+        scores = voiced + np.clip(push, -_MOST_PUSH, _MOST_PUSH * (repeats == 0)) - _REPEAT_COST * repeats
+        scores[units == lexicon.END] += _WIND_DOWN * max(len(so_far) - self.usual_length, 0)
+        scores[voiced < voiced[0] + np.log(_PLAUSIBLE)] = -np.inf
+        picks = (scores / _TEMPERATURE + self._rng.gumbel(size=(len(alike), len(scores)))).argmax(1)
+        for draft, pick in zip(alike, picks, strict=True):
+            token = int(tokens[pick])
+            draft.likelihood += float(voiced[pick])
+            draft.ended = bool(units[pick] == lexicon.END)
+            # Some vocabularies have one token for a full stop and the line break after it.
+            if not draft.ended or pieces[token].partition("\n")[0].strip():
+                draft.tokens.append(token)
+                draft.gates.append(float(gate))
+                draft.backbone.append(float(backbone[pick]))

@@ -1,0 +1,1 @@
+"""The scorecard. Nothing that writes or ranks a reply imports from here."""

@@ -1,0 +1,188 @@
+"""Measures a version on held-out chat, beside the real replies."""
+
+import logging
+import random
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import fmean
+
+from sociolect.engines.conversation import Style
+from sociolect.engines.errors import SociolectError, TooLittleData
+from sociolect.engines.glba.reader import Reader
+from sociolect.engines.glba.replying import compose
+from sociolect.engines.glba.request import Request, trimmed
+from sociolect.engines.glba.scoring import surface
+from sociolect.engines.glba.script import Line
+from sociolect.engines.glba.speaker import Speaker
+from sociolect.engines.glba.training.clock import Clock
+from sociolect.engines.glba.training.examples import perplexities
+from sociolect.engines.glba.training.passages import Message, history, messages_of, passages_of
+from sociolect.engines.glba.training.states import Reading, read_passages
+from sociolect.engines.glba.version import Repertoire
+from sociolect.engines.learning import Scorecard, ScoringJob, Transcript
+
+log = logging.getLogger(__name__)
+
+CONTEXTS = 300
+_CONTEXT_TURNS = 3
+_MOST_STYLES = 8
+_PERPLEXITY_TOKENS = 8000
+_JUDGE_MESSAGES = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    lines: tuple[Line, ...]
+    real: str  # what a person answered
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    exchange: Exchange
+    group: str | None
+    text: str
+
+
+def score(job: ScoringJob, backbone: str, folder: Path) -> Scorecard:
+    exchanges = exchanges_of(job.transcripts, CONTEXTS, job.seed)
+    if not exchanges:
+        raise TooLittleData(
+            "No message here answers another, so there is nothing to score. Give a longer chat."
+        )
+    clock = Clock(job.progress)
+    clock.begin("Loading the backbone", until=0.02)
+    speaker = Speaker(backbone, folder, lambda _stage, _done: None)
+    reader, repertoire = speaker.reader, speaker.repertoire(job.version)
+
+    clock.begin("Measuring perplexity", until=0.15)
+    readings = held_out_readings(reader, job.transcripts, clock, job.seed)
+    perplexity, bare = perplexities(reader.backbone, readings, repertoire.version_for)
+
+    clock.begin("Writing replies", until=0.92)
+    held_out, training = messages_of(job.transcripts), messages_of(job.training())
+    groups = _styles(held_out, repertoire)
+    answers = answer_all(
+        reader, repertoire, exchanges, [Style(it) for it in groups] or [Style()], clock, job.seed
+    )
+
+    clock.begin("Judging replies", until=1.0)
+    card = {"perplexity": perplexity, "perplexity_backbone": bare} | Panel(training, held_out, groups).rate(
+        answers
+    )
+    clock.tick(1)
+    return card
+
+
+def exchanges_of(transcripts: Sequence[Transcript], count: int, seed: int) -> list[Exchange]:
+    places = [
+        (it.utterances, at)
+        for it in transcripts
+        for at, said in enumerate(it.utterances)
+        if said.answers is not None
+    ]
+    exchanges = []
+    for utterances, at in random.Random(seed).sample(places, min(count, len(places))):
+        earlier, answer = history(utterances, at, _CONTEXT_TURNS), utterances[at]
+        lines = [Line(said.speaker == answer.speaker, said.text) for said in earlier[:-1]]
+        exchanges.append(Exchange(trimmed([*lines, Line(False, earlier[-1].text)]), answer.text))
+    return exchanges
+
+
+def held_out_readings(
+    reader: Reader, transcripts: Sequence[Transcript], clock: Clock, seed: int
+) -> list[Reading]:
+    """A random sample of the replies, as the backbone reads them after what they answer."""
+    passages = [passage for passage in passages_of(transcripts) if len(passage.lines) > 1]
+    random.Random(seed).shuffle(passages)
+    readings: list[Reading] = []
+    for batch in read_passages(reader, passages):
+        readings += [reading for reading in batch if reading.prompted]
+        tokens = sum(len(reading.tokens) for reading in readings)
+        clock.tick(tokens / _PERPLEXITY_TOKENS)
+        if tokens >= _PERPLEXITY_TOKENS:
+            break
+    if not readings:
+        raise TooLittleData("Every reply here holds a link or the like, so there is nothing to score.")
+    return readings
+
+
+def answer_all(
+    reader: Reader,
+    repertoire: Repertoire,
+    exchanges: Sequence[Exchange],
+    styles: Sequence[Style],
+    clock: Clock,
+    seed: int,
+) -> list[Answer]:
+    """Every exchange in every style, exactly as a channel would be answered."""
+    seeds, answers = random.Random(seed), []
+    for done, exchange in enumerate(exchanges, 1):
+        reader.run([reader.prompt(reader.script.prompt(exchange.lines))])  # once, for all the styles
+        requests = [Request(exchange.lines, style, seeds.getrandbits(64)) for style in styles]
+        replies = reader.run([compose(reader, repertoire, request) for request in requests])
+        answers += [Answer(exchange, style.group, it.text) for style, it in zip(styles, replies, strict=True)]
+        clock.tick(done / len(exchanges))
+    return answers
+
+
+class Panel:
+    """The scoring models, each left out with a word on how to get it if it cannot be had."""
+
+    def __init__(
+        self, training: Sequence[Message], held_out: Sequence[Message], groups: Sequence[str]
+    ) -> None:
+        self._training = [message.text for message in training]
+        self._unspaced = surface.is_unspaced([message.text for message in held_out])
+        self._real = [(it.text, it.group) for it in held_out if it.group and it.group in groups]
+        self._judge = self._relevance = None
+        if not find_spec("sklearn"):
+            log.warning(
+                "For the style and relevance rows, install the scoring extra: pip install 'sociolect[eval]'"
+            )
+            return
+        from sociolect.engines.glba.scoring.judge import Judge
+        from sociolect.engines.glba.scoring.relevance import ENCODER, Relevance
+
+        labelled = [(it.text, it.group) for it in training if it.group and it.group in groups][
+            -_JUDGE_MESSAGES:
+        ]
+        if len({group for _, group in labelled}) == len(groups) > 1:
+            self._judge = Judge(labelled, self._unspaced)
+        else:
+            log.warning(
+                "The style row needs two or more groups, in both the stored and the held-out messages."
+            )
+        try:
+            self._relevance = Relevance()
+        except SociolectError:
+            log.warning(
+                "The relevance row needs one download, of %s, which failed. Try again online.", ENCODER
+            )
+
+    def rate(self, answers: Sequence[Answer]) -> dict[str, float]:
+        texts = [answer.text for answer in answers]
+        exchanges = list(dict.fromkeys(answer.exchange for answer in answers))
+        real = [exchange.real for exchange in exchanges]
+        card = {}
+        if self._judge:
+            card["style"] = self._judge.accuracy([(it.text, it.group) for it in answers if it.group])
+            card["style_real"] = self._judge.accuracy(self._real)
+        if self._relevance:
+            ours = [(it.exchange.lines[-1].text, it.text) for it in answers]
+            card["relevance"] = fmean(self._relevance.each(ours, self._unspaced))
+            theirs = [(it.lines[-1].text, it.real) for it in exchanges]
+            card["relevance_real"] = fmean(self._relevance.each(theirs, self._unspaced))
+        card["variety"], card["variety_real"] = surface.varieties([texts, real], self._unspaced)
+        card["commonest"], card["commonest_real"] = surface.commonest(texts), surface.commonest(real)
+        return card | {"copied": surface.copied(texts, self._training, self._unspaced)}
+
+
+def _styles(held_out: Sequence[Message], repertoire: Repertoire) -> list[str]:
+    sizes = Counter(message.group for message in held_out if message.group)
+    spoken = [
+        name for name, _ in sizes.most_common() if name in repertoire.version_for(name).description.groups
+    ]
+    return sorted(spoken[:_MOST_STYLES])

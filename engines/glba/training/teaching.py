@@ -1,0 +1,152 @@
+"""Makes a version from messages, for a server and for the starter alike."""
+
+import heapq
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import torch
+
+from sociolect.engines.errors import SociolectError
+from sociolect.engines.glba import copies, lexicon
+from sociolect.engines.glba.counts import Counts
+from sociolect.engines.glba.description import Description, Group
+from sociolect.engines.glba.head import Head
+from sociolect.engines.glba.reader import Reader
+from sociolect.engines.glba.training.clock import Clock
+from sociolect.engines.glba.training.examples import Example, examples_of
+from sociolect.engines.glba.training.fitting import Fitter
+from sociolect.engines.glba.training.passages import Message, Passage
+from sociolect.engines.glba.training.states import Reading, StateCache, read_passages
+from sociolect.engines.glba.training.telling import telling_words
+from sociolect.engines.glba.version import Version
+
+_HELD_OUT_SHARE = 0.1
+_FEWEST_HELD_OUT = 5
+_FOLDS = 6
+_HELD_OUT = -1
+_MOST_TOKENS = 80_000  # of messages read: beyond this, memory grows and the head gains little
+
+
+@dataclass(frozen=True, slots=True)
+class Syllabus:
+    messages: Sequence[Message]  # all are counted
+    passages: Sequence[Passage]  # read in this order, for as long as there is time
+    groups: Sequence[str]  # messages of any other teach only the common voice
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    version: Version
+    held_out: Sequence[Reading]
+    messages_read: int
+
+
+class _Tally:
+    """The messages as one stream of units, ready to be counted with any fold left out."""
+
+    def __init__(self, reader: Reader, syllabus: Syllabus) -> None:
+        messages = syllabus.messages
+        fewest = heapq.nsmallest(_FEWEST_HELD_OUT, (message.lot for message in messages))
+        self._last_held_out = max(_HELD_OUT_SHARE, *fewest)
+        self._numbers: dict[str | None, int] = {name: number for number, name in enumerate(syllabus.groups)}
+        folds = [self.fold(message) for message in messages]
+        encoded = reader.script.encode(message.text for message in messages)
+        taught = (tokens for tokens, fold in zip(encoded, folds, strict=True) if fold != _HELD_OUT)
+        self.unit_of = lexicon.choose_units(reader.script, taught, reader.vocabulary).to(
+            reader.backbone.device
+        )
+        self.units = max(int(self.unit_of.max()) + 1, lexicon.POOLS)
+        self.lengths = [len(tokens) for tokens in encoded]
+
+        ended = chain.from_iterable((*tokens, reader.script.ending[0]) for tokens in encoded)
+        self._stream = self.unit_of[torch.from_numpy(np.fromiter(ended, np.int64))]
+        labels = torch.tensor([folds, [self._numbers.get(message.group, -1) for message in messages]])
+        spread = labels.repeat_interleave(torch.tensor(self.lengths) + 1, dim=1)
+        self._folds, self._speakers = spread.to(self._stream.device)
+
+    def fold(self, message: Message) -> int:
+        return _HELD_OUT if message.lot <= self._last_held_out else int(message.lot * 1e6) % _FOLDS
+
+    def index(self, group: str | None) -> int | None:
+        return self._numbers.get(group)
+
+    def counts_without(self, fold: int) -> Counts:
+        kept = (self._folds != fold) & (self._folds != _HELD_OUT)
+        return Counts.of(self._stream[kept], self._speakers[kept], self.units, len(self._numbers))
+
+
+@torch.no_grad()
+def teach(
+    reader: Reader,
+    syllabus: Syllabus,
+    clock: Clock,
+    cache: StateCache | None,
+    seed: int,
+    *,
+    gated: bool = True,
+) -> Outcome:
+    """Takes at most nine tenths of the clock's time."""
+    clock.begin("Counting words", until=0.05)
+    tally = _Tally(reader, syllabus)
+    counts = {fold: tally.counts_without(fold) for fold in range(_HELD_OUT, _FOLDS)}
+    runs = copies.remember(message.text for message in syllabus.messages)
+    telling = telling_words(syllabus.messages)
+    vectors = lexicon.unit_vectors(reader.script, reader.backbone, tally.unit_of)
+
+    clock.begin("Reading the chat", until=0.68)
+    folds = _read(reader, syllabus.passages, tally, clock, cache)
+    held_out = folds.pop(_HELD_OUT)
+    states = torch.cat([example.reading.states for examples in folds.values() for example in examples[:100]])
+    head = Head(states.shape[1], tally.units, len(syllabus.groups), gated)
+    head.start(vectors, states.float(), torch.Generator().manual_seed(seed))
+    head.to(reader.backbone.device).requires_grad_(False)
+
+    fitter = Fitter(head, [(counts[it], folds[it]) for it in folds], (counts[_HELD_OUT], held_out), seed)
+    clock.begin("Learning the common voice", until=0.81)
+    fitter.fit_common_voice(clock)
+    clock.begin("Learning each group's style", until=0.88)
+    fitter.fit_groups(clock)
+
+    def describe(name: str, number: int) -> Group:
+        lengths = [
+            size for size, it in zip(tally.lengths, syllabus.messages, strict=True) if it.group == name
+        ]
+        return Group(
+            messages=len(lengths),
+            length=statistics.median(lengths),
+            boost=fitter.boost(number),
+            telling_words=telling[name],
+        )
+
+    description = Description(
+        backbone=reader.name,
+        fingerprint=reader.fingerprint,
+        gated=gated,
+        everyone=Group(messages=len(tally.lengths), length=statistics.median(tally.lengths)),
+        groups={name: describe(name, number) for number, name in enumerate(syllabus.groups)},
+    )
+    version = Version(description, tally.unit_of, counts[_HELD_OUT], head, runs)
+    return Outcome(version, [it.reading for it in held_out], len(held_out) + sum(map(len, folds.values())))
+
+
+def _read(
+    reader: Reader, passages: Sequence[Passage], tally: _Tally, clock: Clock, cache: StateCache | None
+) -> dict[int, list[Example]]:
+    folds: dict[int, list[Example]] = {fold: [] for fold in range(_HELD_OUT, _FOLDS)}
+    wanted = sum(len(passage.targets) for passage in passages)
+    messages = tokens = 0
+    for readings in read_passages(reader, passages, cache):
+        for example in examples_of(reader.backbone, readings, tally.unit_of, tally.index):
+            folds[tally.fold(example.reading.message)].append(example)
+        messages += len(readings)
+        tokens += sum(len(reading.tokens) for reading in readings)
+        if not clock.tick(max(messages / wanted, tokens / _MOST_TOKENS)) or tokens >= _MOST_TOKENS:
+            break
+    if len(folds[_HELD_OUT]) in (0, messages):
+        raise SociolectError(
+            "The time ran out before enough of the chat was read. Allow training more minutes."
+        )
+    return folds
