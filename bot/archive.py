@@ -29,12 +29,13 @@ class StoredArchive:
         return await asyncio.to_thread(self._quotes, found)
 
     def _quotes(self, found: list[Message]) -> dict[int, str]:
-        return {
-            message.key: text
-            for message in found
-            if is_quotable(message.text)
-            and (text := self._rosters[message.conversation].strip_address(message.text))
-        }
+        quotes = {}
+        for message in found:
+            text = self._rosters[message.conversation].strip_address(message.text)
+            # Both, since "bob: !ban" is a command only without its address.
+            if text and all(map(is_quotable, {message.text, text})):
+                quotes[message.key] = text
+        return quotes
 
     async def logged_after(self, key: int) -> Sequence[Transcript]:
         if not self._use_logs:

@@ -2,7 +2,7 @@
 
 import click
 
-from sociolect.bot.cli import chat, check, export, forget, reply, run, score, train
+from sociolect.bot.cli import chat, check, export, forget, imports, reply, run, score, train
 from sociolect.bot.cli.shared import config_option
 
 
@@ -17,6 +17,8 @@ for command in (
     chat.chat,
     run.run,
     reply.reply,
+    imports.import_,
+    imports.imports,
     export.export,
     train.train,
     score.score,

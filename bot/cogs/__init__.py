@@ -9,6 +9,7 @@ from sociolect.bot.cogs.base import Cog
 from sociolect.bot.cogs.blocklist import BlocklistCog
 from sociolect.bot.cogs.channel import ChannelCog
 from sociolect.bot.cogs.groups import GroupsCog
+from sociolect.bot.cogs.imports import ImportsCog
 from sociolect.bot.cogs.lifecycle import LifecycleCog
 from sociolect.bot.cogs.listener import ListenerCog
 from sociolect.bot.cogs.privacy import PrivacyCog
@@ -28,6 +29,7 @@ _COGS: tuple[type[Cog], ...] = (
     ChannelCog,
     GroupsCog,
     BlocklistCog,
+    ImportsCog,
     RetrainCog,
     LifecycleCog,  # last, since cogs are unloaded in this order and it closes the app
 )
