@@ -39,6 +39,7 @@ class Grouping:
     grouped: dict[str, str] = field(default_factory=dict)  # group by author's name
     voices: list[str] | None = None  # None if none were asked for
     too_quiet: int = 0  # people
+    placed: int = 0  # people who are in another group
     members: int = 0  # of Discord, who choose for themselves
 
 
@@ -47,24 +48,23 @@ class _Author(NamedTuple):
     name: str
     messages: int
     on_discord: bool
+    in_a_shared_group: bool
 
 
 def apply(connection: sqlite3.Connection, server: str, wishes: Wishes, staged_only: bool = False) -> Grouping:
     """Within a transaction. With `staged_only`, only the people in this import can become voices."""
     done = Grouping()
-    placed: set[str] = set()
     for who, group in wishes.groups.items():
         for author in _identify(connection, server, who):
             _assign(connection, server, author, None if group == groups.DEFAULT else group)
-            placed.add(author)
         done.grouped[who] = group
     if wishes.voices:
         done.voices = []
         for person in _authors(connection, server, staged_only):
-            if person.id in placed:
-                continue
             if person.on_discord:
                 done.members += 1
+            elif person.in_a_shared_group:
+                done.placed += 1
             elif person.messages < VOICE_MESSAGES:
                 done.too_quiet += 1
             else:
@@ -104,14 +104,16 @@ def _authors(connection: sqlite3.Connection, server: str, staged_only: bool) -> 
     """The most talkative first, each under their latest name. The sides of ready-made pairs aren't people."""
     rows = connection.execute(
         f"""
-        SELECT author, author_name, count(*), total(source = 'discord') > 0, max(key)
-        FROM messages WHERE {_IMPORTED} AND conversation NOT GLOB 'pair:*'
+        SELECT author, author_name, count(*), total(source = 'discord') > 0,
+               count(group_name) > total(group_name = voice), max(key)
+        FROM messages LEFT JOIN (SELECT owner, name AS voice FROM groups WHERE server = ?) ON owner = author
+        WHERE {_IMPORTED} AND conversation NOT GLOB 'pair:*'
         {"AND author IN (SELECT author FROM staged)" if staged_only else ""}
         GROUP BY author ORDER BY count(*) DESC
         """,
-        (server,),
+        (server, server),
     )
-    return [_Author(*row[:4]) for row in rows]
+    return [_Author(*row[:-1]) for row in rows]
 
 
 def _voice_of(connection: sqlite3.Connection, server: str, author: _Author) -> str:

@@ -11,11 +11,12 @@ from contextlib import ExitStack, contextmanager
 from pydantic import ValidationError
 
 from sociolect.bot.importers import FORMATS, table
-from sociolect.bot.importers.files import File, Finder, Tree
+from sociolect.bot.importers.files import File, Tree
 from sociolect.bot.importers.format import Format
 from sociolect.bot.importers.json_stream import records
 from sociolect.bot.importers.limits import TooBig
 from sociolect.bot.importers.times import DateOrder
+from sociolect.bot.importing.finding import Finder
 from sociolect.bot.importing.staging import Staging
 from sociolect.engines import SociolectError
 
@@ -29,25 +30,23 @@ class _NotAChat(SociolectError):
 
 class Reading:
     def __init__(self, finder: Finder, staging: Staging, date_order: DateOrder | None) -> None:
-        self.formats: Counter[Format] = Counter()  # of the files that gave messages
+        self.formats: Counter[Format] = Counter()  # of the files that were read
         self.faults: list[str] = []  # of the files that were skipped
         self._finder = finder
         self._staging = staging
         self._date_order = date_order
 
     def read(self, source: File | Tree) -> None:
-        """Stage something that was asked for by name, which must hold at least one message."""
-        size, faults, dropped = self._staging.size, len(self.faults), self._staging.dropped.total()
+        """Stage something that was asked for by name, which must be a chat or hold one."""
+        size, faults, chats = self._staging.size, len(self.faults), self.formats.total()
         self._read(source, depth=0)
         if self._staging.size > size:
             return
         if self.faults[faults:]:
             raise SociolectError("\n".join(abridge(self.faults[faults:])))
-        if self._staging.dropped.total() > dropped:
-            raise SociolectError(
-                f"{source.name} holds only notices, media and the like: nothing typed to import."
-            )
-        raise SociolectError(f"{source.name} holds no messages. {_supported()}")
+        if self.formats.total() == chats:
+            raise SociolectError(f"{source.name} holds no messages. {_supported()}")
+        self.faults.append(f"{source.name}: it has nothing typed in it, at most notices and media.")
 
     def _read(self, source: File | Tree, depth: int) -> None:
         if isinstance(source, Tree):
@@ -77,8 +76,8 @@ class Reading:
         if format_ is None:
             raise _diagnose(file)
         self._finder.spend(file.name, size=file.size)
-        if self._staging.add(format_.read(file, self._date_order), format_.may_run_backwards):
-            self.formats[format_] += 1
+        self._staging.add(format_.read(file, self._date_order), format_.may_run_backwards)
+        self.formats[format_] += 1
 
 
 def abridge(faults: Sequence[str]) -> list[str]:

@@ -89,6 +89,9 @@ def _groups(grouping: Grouping) -> Iterator[str]:
     if grouping.too_quiet:
         people = _count(grouping.too_quiet, "person", "people")
         yield f"No voice for {people} with fewer than {VOICE_MESSAGES} messages."
+    if grouping.placed:
+        people = _count(grouping.placed, "person", "people")
+        yield f"No voice for {people} in another group. The group “default” takes someone out of theirs."
     if grouping.members:
         members = _count(grouping.members, "Discord member")
         yield f"No voice for {members}: a member becomes one only by their own choice, with `/style`."

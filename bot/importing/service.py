@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from sociolect.bot.importers.files import File, Finder
+from sociolect.bot.importers.files import File
 from sociolect.bot.importers.format import Dropped
 from sociolect.bot.importers.times import DateOrder
 from sociolect.bot.importing import grouping, merging
+from sociolect.bot.importing.finding import Finder
 from sociolect.bot.importing.grouping import Grouping, Wishes
-from sociolect.bot.importing.reading import Reading
+from sociolect.bot.importing.reading import Reading, abridge
 from sociolect.bot.importing.staging import Progress, Staging
 from sociolect.bot.importing.summary import Summary
 from sociolect.bot.message import Message
@@ -65,6 +66,8 @@ def _stage(staging: Staging, paths: Iterable[Path | File], date_order: DateOrder
     reading = Reading(finder, staging, date_order)
     for source in sources:
         reading.read(source)
+    if not staging.size:
+        raise SociolectError("\n".join(abridge(reading.faults)))
     staging.finish()
     return reading
 

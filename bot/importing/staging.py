@@ -58,8 +58,8 @@ class Staging:
         self._progress = progress
         self._chats: dict[UnnamedChat, int] = {}
 
-    def add(self, found: Iterable[Entry | Dropped], may_run_backwards: bool) -> int:
-        """Stage all of one file or, if reading it fails, none. Returns how many messages it had."""
+    def add(self, found: Iterable[Entry | Dropped], may_run_backwards: bool) -> None:
+        """Stage all of one file or, if reading it fails, none."""
         dropped: Counter[Dropped] = Counter()
         before = self.size
         with self._connection:
@@ -73,7 +73,6 @@ class Staging:
         if may_run_backwards and self._runs_backwards(before):
             reverse = "UPDATE staged SET position = ?1 + ?2 + 1 - position WHERE rowid > ?1"
             self._connection.execute(reverse, (before, self.size))
-        return added
 
     def finish(self) -> None:
         self._connection.execute(_NUMBER_REPEATS)

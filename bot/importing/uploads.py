@@ -13,8 +13,9 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel
 
-from sociolect.bot.importers.files import File, Tree, nameless
+from sociolect.bot.importers.files import File, Tree
 from sociolect.bot.importers.times import DateOrder
+from sociolect.bot.importing.finding import nameless
 from sociolect.bot.importing.grouping import Wishes
 from sociolect.bot.importing.service import import_paths
 from sociolect.bot.importing.summary import Summary

@@ -1,7 +1,6 @@
 """Folders, archives, the message format and the limits."""
 
 import gzip
-import io
 import json
 import zipfile
 
@@ -10,18 +9,11 @@ import pytest
 from sociolect.bot.importers import limits
 from sociolect.bot.message import Message
 from sociolect.engines import SociolectError
+from tests.importers.archives import zipped
 
 CHAT = "21/03/2024, 10:00 - Ana: hi\n"
 LINE = '{"author": "ana", "text": "hi"}\n'
 TELEGRAM = '{"messages": [{"date": "2024-01-01T10:00:00", "from": "Ana", "text": "hi"}, '
-
-
-def zipped(members):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
 
 
 def test_the_message_format_comes_back_as_given(read):
@@ -93,6 +85,7 @@ def test_an_archive_gives_its_chats_and_names_its_bad_files(write, store):
         ("a.json", TELEGRAM + '"' + "x" * (9 << 20), "over 8 MB"),
         ("a.jsonl", LINE + "x" * (9 << 20), "over 8 MB"),
         ("a.zip", zipped({"a.txt": CHAT})[:-30], "damaged"),
+        ("a.zip", zipped({"a.txt": CHAT}, zipfile.ZIP_BZIP2), "unusual compression"),
         ("a.zip", zipped({"a.jpg": "x"}), "holds no messages"),
         ("a.zip", zipped({"b.zip": zipped({"c.zip": zipped({"a.txt": CHAT})})}), "nested too deeply"),
         ("a.gz", gzip.compress(LINE.encode() * 50)[:-12], "damaged"),
@@ -119,6 +112,22 @@ def test_a_limit_ends_the_whole_import(write, store, monkeypatch, limit, complai
     with pytest.raises(SociolectError, match=complaint):
         store.add(last.parent)
     assert store.column("text") == []
+
+
+def test_a_zip_with_an_endless_listing_is_refused_unread(read, monkeypatch):
+    monkeypatch.setattr(limits, "ZIP_LISTING_BYTES", 1000)
+    with pytest.raises(SociolectError, match="lists too many files"):
+        read("a.zip", zipped({f"{number}.jpg": "" for number in range(100)}))
+
+
+def test_an_empty_chat_among_others_is_only_a_warning(write, store):
+    summary = store.add(write("quiet.json", {"channel": {"id": "1"}, "messages": []}), write("a.txt", CHAT))
+    assert summary.added == 1 and "quiet.json" in summary.faults[0]
+
+
+def test_a_gzipped_table_can_be_read_twice_at_once(read):
+    rows = "".join(f"{number % 28 + 1}/3/24,Ana,{number}\n" for number in range(3000))
+    assert len(read("a.csv.gz", gzip.compress(f"date,author,text\n{rows}".encode()))) == 3000
 
 
 def test_a_missing_path_is_named(store, tmp_path):

@@ -72,6 +72,7 @@ def test_meta_parts_are_one_chat_in_time_order(write):
     [
         meta(1, "Zoë added Bo to the group."),
         meta(1, "Zoë Li sent an attachment."),
+        meta(1, "Zoë hat einen Anhang gesendet.", share={"link": "https://example.com"}),
         meta(1, "You named the group Crêpes."),
         meta(1, "Reacted 👍🏽 to your message "),
         meta(1, "Anruf", call_duration=0),

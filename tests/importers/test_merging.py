@@ -173,7 +173,9 @@ def test_groups_and_voices_carry_over_to_a_newer_export(write, store):
         ("ana", "Ana"),
         ("pirate 2", "Pirate"),
     ]
-    assert regroup(store.db.path, "local", Wishes.parse(["Cy=default"], voices=True)).voices.count("ana") == 1
+    again = regroup(store.db.path, "local", Wishes(voices=True))
+    assert (sorted(again.voices), again.placed) == (["ana", "pirate 2"], 1)
+    regroup(store.db.path, "local", Wishes.parse(["Cy=default"]))
     assert store.sql("SELECT DISTINCT group_name FROM messages WHERE author = 'Cy'") == [(None,)]
 
 

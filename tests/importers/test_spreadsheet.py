@@ -15,6 +15,7 @@ def said(messages):
         "sep=\t\nNachricht\tAbsender\na, b; c\tAna",
         'Messages\nMensaje, Remitente\n"a, b; c", Ana\nMensaje, Remitente\n',
         'user_id,name,conteúdo\n17,Ana,"a, b; c"\n',
+        '```csv\nauthor,text\nAna,"a, b; c"\n```\n',
         'time,name,text\n10:30,Ana,"a, b; c"\n',
     ],
 )
@@ -44,6 +45,10 @@ def test_however_it_is_saved(read, content):
 )
 def test_times(read, cell, time):
     assert read("chat.csv", f"from;body;date\nAna;hi;{cell}\n")[0].time == f"2024-03-21T{time}"
+
+
+def test_one_name_typed_in_two_cases_is_one_person(read):
+    assert said(read("chat.csv", "author,text\nAna,a\n ana ,b\n")) == [("Ana", "a"), ("Ana", "b")]
 
 
 def test_a_date_and_a_time_in_two_columns(read):

@@ -184,5 +184,10 @@ def test_ios_marks_show_what_the_app_wrote(read):
     ]
 
 
+def test_on_ios_a_text_without_the_mark_was_typed(read):
+    chat = "[21.03.24, 10:00:00] Ana: <sighs loudly>\n\u200e[21.03.24, 10:01:00] Ana: \u200eGIF omitted\n"
+    assert [message.text for message in read("_chat.txt", chat)] == ["<sighs loudly>"]
+
+
 def test_a_title_and_a_byte_order_mark_change_nothing(read):
     assert read("a.txt", "\ufeffOur chat\r\n\r\n" + android("Ana: hi")) == read("b.txt", android("Ana: hi"))
