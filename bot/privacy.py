@@ -26,6 +26,8 @@ async def forget(app: App, server: str, authors: Sequence[str]) -> Forgotten:
     discord_only = not held.imported
     if held.first_key is not None:  # first, so that a crash cannot leave a version that knows them unmarked
         await versions.taint(app.db, server, held.first_key, discord_only)
+    if held.messages:
+        await app.router.forget(server)  # or a reply on its way could put their words back in the log
     for author in authors:
         await people.erase(app.db, server, author, time.time())
     if not (held.messages or held.lessons):

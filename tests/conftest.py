@@ -55,8 +55,9 @@ async def app(settings):
 
 
 @pytest.fixture
-async def env(settings):
-    env = simcord.Env(StandaloneBot(settings), settle_timeout=50)
+async def env(settings, request):
+    marker = request.node.get_closest_marker("simcord")
+    env = simcord.Env(StandaloneBot(settings), **marker.kwargs if marker else {"settle_timeout": 50})
     await env.start()
     yield env
     await env.bot.close()

@@ -89,7 +89,7 @@ class Room:
         self.attention = Attention(self._services.settings.follow_up_seconds)
         if speaking := self.speaking:
             speaking.cancel()
-            self._end_speech()
+            self.speaking = self._speech = self._unheard = None
             await asyncio.wait([speaking])
         self.rest()
 
@@ -117,9 +117,6 @@ class Room:
         self.speaking = asyncio.create_task(self._speak(self._speech), name="sociolect: speaking")
         return self._speech
 
-    def _end_speech(self) -> None:
-        self._speech = self.speaking = self._unheard = None
-
     async def _speak(self, speech: Speech) -> None:
         try:
             channel = await channels.get(self._services.db, self.place.server, self.place.channel)
@@ -132,12 +129,12 @@ class Room:
                 logger.error("%s", error)
             else:
                 logger.exception("The engine failed in channel %s", self.place.conversation)
-            self._model = self._conversation = None
+            self._model = self._conversation = self._speech = self._unheard = None
             if speech.awaited:
                 await self.post(FAILURE)
         finally:
-            if self._speech is speech:
-                self._end_speech()
+            if self.speaking is asyncio.current_task():
+                self.speaking = self._speech = self._unheard = None
 
     async def _open(self, engine: str, speech: Speech) -> Conversation:
         models, server = self._services.models, self.place.server

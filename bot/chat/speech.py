@@ -41,15 +41,14 @@ class Speech:
 
     @property
     def overloaded(self) -> bool:
-        return (
-            sum(owed.burst is not None and not owed.settled for owed in self._owed.values()) >= _MAX_WAITING
-        )
+        return sum(not owed.settled for owed in self._owed.values()) >= _MAX_WAITING
 
     @property
     def awaited(self) -> bool:
         return any(owed.awaited for owed in self._owed.values())
 
     def owe(self, burst: Burst | None) -> None:
+        self._owed = {id: owed for id, owed in self._owed.items() if not owed.settled}
         self._owed[burst.id if burst else None] = _Owed(burst)
         self._more = True
 
@@ -65,8 +64,9 @@ class Speech:
             self._more = False
             async with aclosing(conversation.respond()) as stream:
                 while True:
-                    async with self._outlet.typing() if self.awaited else nullcontext():
-                        output = await asyncio.wait_for(anext(stream, Cue(CueKind.DONE)), _PATIENCE)
+                    typing = self._outlet.typing() if self.awaited else nullcontext()
+                    async with typing, asyncio.timeout(_PATIENCE):
+                        output = await anext(stream, Cue(CueKind.DONE))
                     if isinstance(output, Reply):
                         await self._reply(output, interrupted)
                     elif output.kind is CueKind.DONE:
@@ -75,7 +75,9 @@ class Speech:
                         await self._cue(output, cues)
 
     async def _reply(self, reply: Reply, interrupted: Callable[[], bool]) -> None:
-        owed = self._owed.get(reply.answers or "") or self._latest()
+        owed = self._owed.get(reply.answers) if reply.answers else self._latest()
+        if owed is None:  # it was answered before the latest turn came
+            return
 
         def stale() -> bool:
             return owed is not self._latest() or interrupted()

@@ -7,6 +7,7 @@ from sociolect.bot.cli.shared import with_app
 from sociolect.bot.invite import WHERE_TO_GET_A_TOKEN, application_id, invite_link, read_token
 from sociolect.bot.store import messages, versions
 from sociolect.bot.training.examples import left_out
+from sociolect.bot.wording import counted
 from sociolect.engines import SociolectError
 from sociolect.engines.registry import engine_names
 
@@ -20,7 +21,9 @@ async def check(app: App, server: str) -> None:
         raise SociolectError(f"{app.db.path} is damaged ({verdict}). Restore it from a backup.")
     use_logs = app.settings.training.use_discord_logs
     learnable = sum((await messages.count_learnable(app.db, server, use_logs)).values())
-    click.echo(f"data: ok, in {app.folders.root}; server {server} has {learnable:,} messages to learn from")
+    click.echo(
+        f"data: ok, in {app.folders.root}; server {server} has {counted(learnable, 'message')} to learn from"
+    )
     if note := await left_out(app.db, server, use_logs):
         click.echo(f"  {note}")
     for engine in engine_names():

@@ -6,6 +6,7 @@ from sociolect.bot import privacy
 from sociolect.bot.app import App
 from sociolect.bot.cli.shared import follow, with_app
 from sociolect.bot.store import people
+from sociolect.bot.wording import counted
 
 
 @click.command()
@@ -14,7 +15,7 @@ from sociolect.bot.store import people
 async def forget(app: App, server: str, author: str) -> None:
     """Erase one person, given their name or id, and replace the models that learnt from them."""
     forgotten = await privacy.forget(app, server, await people.identify(app.db, server, author))
-    click.echo(f"Erased {forgotten.erased.messages:,} messages, and all else held of {author}.")
+    click.echo(f"Erased {counted(forgotten.erased.messages, 'message')}, and all else held of {author}.")
     if forgotten.replacement:
         click.echo("Replacing the versions that learnt from them.", err=True)
         await follow(forgotten.replacement)

@@ -16,6 +16,7 @@ from sociolect.bot.cogs.base import Buttons, Cog, server_of
 from sociolect.bot.cogs.sending import answer, literal
 from sociolect.bot.exporting import message_line
 from sociolect.bot.store import messages, people
+from sociolect.bot.wording import counted
 
 
 @app_commands.guild_only()
@@ -64,7 +65,7 @@ class PrivacyCog(Cog, commands.GroupCog, group_name="privacy"):
             ),
         ]
         await answer(
-            self.app, interaction, f"Your {len(lines):,} stored messages, and your choices.", files=files
+            self.app, interaction, f"{counted(len(lines), 'message')}, and your choices.", files=files
         )
 
     @app_commands.command()
@@ -74,8 +75,8 @@ class PrivacyCog(Cog, commands.GroupCog, group_name="privacy"):
         await answer(
             self.app,
             interaction,
-            f"This erases your {held.messages:,} stored messages, your lessons and your styles in this "
-            "server, and replaces every model that learnt from you. It can't be undone.",
+            f"This erases your {counted(held.messages, 'message')}, lessons and styles in this server, "
+            "and replaces every model that learnt from you. It can't be undone.",
             view=ConfirmForget(self.app),
         )
 
@@ -102,7 +103,9 @@ class ConfirmForget(Buttons):
         self.stop()
         server, user = server_of(interaction), str(interaction.user.id)
         forgotten = await privacy.forget(self.app, server, [user])
-        lines = [f"Erased {forgotten.erased.messages:,} messages, and all else that I held of you here."]
+        lines = [
+            f"Erased {counted(forgotten.erased.messages, 'message')}, and all else that I held of you here."
+        ]
         if forgotten.replacement:
             lines.append("A model that learnt from you is being replaced, and will then be deleted.")
         if not (await people.member(self.app.db, server, user)).opted_out:

@@ -6,6 +6,7 @@ from sociolect.bot.message import Message
 from sociolect.bot.store import messages
 from sociolect.bot.store.database import Database
 from sociolect.bot.training.transcripts import build_transcripts
+from sociolect.bot.wording import counted
 from sociolect.engines import Transcript
 
 
@@ -35,7 +36,7 @@ async def left_out(db: Database, server: str, use_logs: bool) -> str | None:
     if not count:
         return None
     return (
-        f"Left out {count:,} {'message' if count == 1 else 'messages'} from Discord or the bot's own log: "
+        f"Left out {counted(count, 'message')} from Discord or the bot's own log: "
         "Discord forbids training on those without its permission. An operator who has it can set "
         "`training.use_discord_logs = true` in bot.toml."
     )

@@ -73,7 +73,7 @@ class Trainer:
 
     async def forget(self, server: str) -> None:
         """Stop the server's job and drop its samples, as it has read messages now withdrawn."""
-        await self.cancel(server, "Training was stopped, because messages were erased.")
+        await self.cancel(server, "Training was stopped, because messages that it had read were erased.")
         self._jobs.pop(server, None)
 
     async def close(self) -> None:

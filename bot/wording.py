@@ -1,0 +1,5 @@
+"""Small things that make the bot's own messages read well."""
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
