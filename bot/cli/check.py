@@ -21,9 +21,8 @@ async def check(app: App, server: str) -> None:
         raise SociolectError(f"{app.db.path} is damaged ({verdict}). Restore it from a backup.")
     use_logs = app.settings.training.use_discord_logs
     learnable = sum((await messages.count_learnable(app.db, server, use_logs)).values())
-    click.echo(
-        f"data: ok, in {app.folders.root}; server {server} has {counted(learnable, 'message')} to learn from"
-    )
+    click.echo(f"data: ok, in {app.folders.root}")
+    click.echo(f"  Server {server} has {counted(learnable, 'message')} to learn from.")
     if note := await left_out(app.db, server, use_logs):
         click.echo(f"  {note}")
     for engine in engine_names():

@@ -103,9 +103,8 @@ class ConfirmForget(Buttons):
         self.stop()
         server, user = server_of(interaction), str(interaction.user.id)
         forgotten = await privacy.forget(self.app, server, [user])
-        lines = [
-            f"Erased {counted(forgotten.erased.messages, 'message')}, and all else that I held of you here."
-        ]
+        erased = counted(forgotten.erased.messages, "message")
+        lines = [f"Erased {erased}, and all else that I held of you here."]
         if forgotten.replacement:
             lines.append("A model that learnt from you is being replaced, and will then be deleted.")
         if not (await people.member(self.app.db, server, user)).opted_out:
