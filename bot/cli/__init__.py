@@ -2,7 +2,7 @@
 
 import click
 
-from sociolect.bot.cli import chat, check, export, forget, imports, reply, run, score, train
+from sociolect.bot.cli import chat, check, export, forget, imports, reply, run, score, teach, train
 from sociolect.bot.cli.shared import config_option
 
 
@@ -20,6 +20,7 @@ for command in (
     imports.import_,
     imports.imports,
     export.export,
+    teach.teach,
     train.train,
     score.score,
     forget.forget,

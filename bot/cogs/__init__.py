@@ -15,6 +15,7 @@ from sociolect.bot.cogs.listener import ListenerCog
 from sociolect.bot.cogs.privacy import PrivacyCog
 from sociolect.bot.cogs.retrain import RetrainCog
 from sociolect.bot.cogs.style import StyleCog
+from sociolect.bot.cogs.teach import TeachCog
 from sociolect.bot.cogs.why import WhyCog
 from sociolect.bot.settings import Settings
 from sociolect.engines import SociolectError
@@ -30,6 +31,7 @@ _COGS: tuple[type[Cog], ...] = (
     GroupsCog,
     BlocklistCog,
     ImportsCog,
+    TeachCog,
     RetrainCog,
     LifecycleCog,  # last, since cogs are unloaded in this order and it closes the app
 )

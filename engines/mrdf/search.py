@@ -1,0 +1,77 @@
+"""One seeded loop over the pool: the treatments in random order, then select, on a simulated clock."""
+
+from collections.abc import Sequence
+from random import Random
+
+from sociolect.engines.mrdf.pool import Element, Pool
+from sociolect.engines.mrdf.question import Question
+from sociolect.engines.mrdf.treatments import Merge, Split, Substitute, Treatment
+from sociolect.engines.mrdf.trigger import Trigger
+from sociolect.engines.mrdf.votes import EvidenceVote, Vote
+
+TREATMENTS: Sequence[Treatment] = (Split(), Substitute(), Merge(), Vote(), EvidenceVote())
+
+_SELECT_DRAWS = 16
+_AS_GOOD = 0.85  # of the first reply's score
+
+
+class Search:
+    def __init__(self, treatments: Sequence[Treatment], random: Random) -> None:
+        self.pool = Pool(random)
+        self.trigger = Trigger()
+        self._treatments = list(treatments)
+
+    def admit(self, question: Question) -> None:
+        self.pool.add(question.element)
+        if question.context:
+            question.context.is_context = True
+            self.pool.add(question.context.element)
+
+    def dismiss(self, question: Question) -> None:
+        """Drop what is left of a question. The next one gets the trigger's whole fall."""
+        self.pool.discard(question)
+        if question.context:
+            self.pool.discard(question.context)
+        self.trigger.restart()
+
+    def tick(self, question: Question) -> Element | None:
+        """Treat elements of every question in the pool, and perhaps select a reply to this one."""
+        self.pool.tick()
+        self.trigger.tick()
+        self.pool.random.shuffle(self._treatments)
+        for treatment in self._treatments:
+            for element in self.pool.draw(treatment.draws):
+                treatment(element, self.pool)
+        return self._select(question)
+
+    def _select(self, question: Question) -> Element | None:
+        for element in self.pool.draw(_SELECT_DRAWS, sayable=True):
+            if element.question is question and element.score > self.trigger.value and _may_follow(element):
+                self.pool.remove(element)
+                self.trigger.reset()
+                question.said.append(element)
+                if rest := element.lines[1:]:
+                    sequel = Element("", element.score, element.lifespan, question, (element,), lines=rest)
+                    sequel.step = "the sample goes on"
+                    self.pool.add(sequel)
+                return element
+        return None
+
+
+def _may_follow(element: Element) -> bool:
+    """After the first reply comes the rest of its sample; then, for a slot, what fills it on the same evidence."""
+    question = element.question
+    if not question.said:
+        return True
+    last = question.said[-1]
+    if last.lines[1:]:
+        return element.ancestors == (last,)
+    return (
+        question.reading is not None
+        and question.reading.slot > 0.5
+        and element.step == question.said[0].step
+        and element.ancestors == question.said[0].ancestors
+        and element is question.candidates.get(("sentence", element.text))
+        and element.score >= _AS_GOOD * question.said[0].score
+        and all(element.lines[0] != said.lines[0] for said in question.said)
+    )
