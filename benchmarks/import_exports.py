@@ -26,7 +26,7 @@ def chat(count):
     chance = random.Random(0)
     words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(2, 8))) for _ in range(5000)]
     words += ["😂", "café", "so,", '"no"', "\nand"] * 20
-    when = datetime(2019, 1, 1, tzinfo=UTC)
+    when = datetime(2019, 1, 13, tzinfo=UTC)
     for number in range(1, count + 1):
         when += timedelta(seconds=int(chance.expovariate(1 / 120)) + 1)
         text = "ok" if chance.random() < 0.05 else " ".join(chance.choices(words, k=chance.randint(1, 17)))

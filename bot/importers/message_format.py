@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from pydantic import ValidationError
+from pydantic import ValidationError, model_validator
 
 from sociolect.bot.importers import times
 from sociolect.bot.importers.files import File
@@ -12,7 +12,7 @@ from sociolect.bot.importers.json_stream import Record, outline
 from sociolect.bot.message import Source
 from sociolect.engines import SociolectError
 
-_LATER_LINE = re.compile(r'\n\{.*"author"\s*:')
+_LATER_LINE = re.compile(r'\n\{.*"author"\s*:', re.IGNORECASE)
 
 
 class _Line(Record):
@@ -27,11 +27,16 @@ class _Line(Record):
     source: Source | None = None
     own: bool | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _in_any_case(cls, line: object) -> object:
+        return {key.lower(): value for key, value in line.items()} | line if isinstance(line, dict) else line
+
 
 def _recognises(file: File) -> bool:
     """By a later line or the name too, so that a broken first line is reported as one."""
     return (
-        {"author", "text"} <= outline(file.head).keys()
+        {"author", "text"} <= set(map(str.lower, outline(file.head)))
         or _LATER_LINE.search(file.opening[:4096]) is not None
         or (file.path.suffix.lower() in (".jsonl", ".ndjson") and bool(file.opening.strip()))
     )

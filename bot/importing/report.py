@@ -10,6 +10,7 @@ from sociolect.bot.importing.grouping import VOICE_MESSAGES, Grouping
 from sociolect.bot.importing.reading import abridge
 from sociolect.bot.importing.summary import Summary
 from sociolect.bot.store.imports import Import, Undone
+from sociolect.bot.wording import counted
 
 _NAMES_SHOWN = 10
 
@@ -51,7 +52,7 @@ def regrouped(grouping: Grouping, commands: Commands) -> str:
 def listing(imports: Sequence[Import]) -> str:
     lines = (
         f"Import {one.key}, on {datetime.fromtimestamp(one.created_at, UTC):%Y-%m-%d}, from {one.formats}:"
-        f" {_count(one.messages, 'message')}{_span(one.first_day, one.last_day)}."
+        f" {counted(one.messages, 'message')}{_span(one.first_day, one.last_day)}."
         + (f" {_people(one.people, 4)}." if one.people else "")
         for one in imports
     )
@@ -60,18 +61,18 @@ def listing(imports: Sequence[Import]) -> str:
 
 def undone(key: int, result: Undone) -> str:
     voices = f" and the voices left with none ({_some(result.voices)})" if result.voices else ""
-    return f"Undid import {key}: deleted {_count(result.messages, 'message')}{voices}."
+    return f"Undid import {key}: deleted {counted(result.messages, 'message')}{voices}."
 
 
 def _findings(summary: Summary) -> Iterator[str]:
     found = summary.found
     if summary.added:
-        yield f"Imported {_count(summary.added, 'message')} from {summary.formats}, as import {summary.key}."
+        yield f"Imported {counted(summary.added, 'message')} from {summary.formats}, as import {summary.key}."
     else:
         yield f"Nothing new to import from {summary.formats}."
     if found.messages:
         span = _span(found.first_day, found.last_day)
-        yield f"Found: {_count(found.messages, 'message')} in {_count(found.chats, 'chat')}{span}."
+        yield f"Found: {counted(found.messages, 'message')} in {counted(found.chats, 'chat')}{span}."
         yield f"People: {_people(found.people, _NAMES_SHOWN)}."
     if known := found.messages - summary.added - summary.dropped.get(Dropped.ID_TAKEN, 0):
         yield f"Already stored: {known:,}."
@@ -87,13 +88,13 @@ def _groups(grouping: Grouping) -> Iterator[str]:
     if grouping.voices is not None:
         yield f"Voices: {_some(grouping.voices) or 'none'}."
     if grouping.too_quiet:
-        people = _count(grouping.too_quiet, "person", "people")
+        people = counted(grouping.too_quiet, "person", "people")
         yield f"No voice for {people} with fewer than {VOICE_MESSAGES} messages."
     if grouping.placed:
-        people = _count(grouping.placed, "person", "people")
+        people = counted(grouping.placed, "person", "people")
         yield f"No voice for {people} in another group. The group “default” takes someone out of theirs."
     if grouping.members:
-        members = _count(grouping.members, "Discord member")
+        members = counted(grouping.members, "Discord member")
         yield f"No voice for {members}: a member becomes one only by their own choice, with `/style`."
 
 
@@ -103,7 +104,7 @@ def _advice(summary: Summary, commands: Commands, use_discord_logs: bool) -> Ite
     unusable = 0 if use_discord_logs else found.from_discord
     if unusable:
         yield (
-            f"{_count(unusable, 'message')} came through Discord's API, and Discord forbids training on those"
+            f"{counted(unusable, 'message')} came through Discord's API, and Discord forbids training on those"
             " without its permission. They are not trained on unless `training.use_discord_logs` is true."
         )
     if not (summary.added or grouping.grouped or grouping.voices):
@@ -114,7 +115,7 @@ def _advice(summary: Summary, commands: Commands, use_discord_logs: bool) -> Ite
     if found.messages > unusable:
         yield f"Next: `{commands.train}` learns from it."
         if not (grouping.grouped or grouping.voices):
-            yield f"Before that, `{commands.group}` can put people in groups, or give each their own voice."
+            yield f"Before that, `{commands.group}` can put people in groups, or make each a voice."
     if summary.added:
         yield f"`{commands.undo} {summary.key}` takes it back."
 
@@ -134,7 +135,3 @@ def _some(names: Sequence[str], shown: int = _NAMES_SHOWN) -> str:
 
 def _span(first: str | None, last: str | None) -> str:
     return "" if first is None else f", on {first}" if first == last else f", {first} to {last}"
-
-
-def _count(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or f'{one}s'}"

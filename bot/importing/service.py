@@ -16,6 +16,7 @@ from sociolect.bot.importing.reading import Reading, abridge
 from sociolect.bot.importing.staging import Progress, Staging
 from sociolect.bot.importing.summary import Summary
 from sociolect.bot.message import Message
+from sociolect.bot.store.database import BUSY_SECONDS
 from sociolect.engines import SociolectError
 
 
@@ -75,7 +76,7 @@ def _stage(staging: Staging, paths: Iterable[Path | File], date_order: DateOrder
 @contextmanager
 def _connect(path: Path | str) -> Iterator[sqlite3.Connection]:
     try:
-        with closing(sqlite3.connect(path, timeout=120, isolation_level=None)) as connection:
+        with closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)) as connection:
             connection.executescript("PRAGMA foreign_keys = ON; PRAGMA main.secure_delete = ON;")
             yield connection
     except sqlite3.OperationalError as error:

@@ -33,6 +33,11 @@ def test_the_message_format_comes_back_as_given(read):
     ]
 
 
+def test_keys_may_be_typed_in_any_case(read):
+    line = {"author": "ana", "text": "hi", "time": "2024-05-01T18:02:00Z", "group": "bard"}
+    assert read("a.txt", {key.title(): value for key, value in line.items()}) == read("b.txt", line)
+
+
 @pytest.mark.parametrize(
     ("line", "complaint"),
     [
