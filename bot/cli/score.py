@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 from collections import defaultdict
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from sociolect.bot.cli.shared import progress_bar, with_app
 from sociolect.bot.importing import read_messages
 from sociolect.bot.message import Message
 from sociolect.bot.training.examples import read_transcripts
+from sociolect.bot.training.process import BRIEF_SPINNING
 from sociolect.bot.training.transcripts import build_transcripts
 from sociolect.engines import Scorecard, ScoringJob, Transcript
 
@@ -25,6 +27,7 @@ _BESIDE = {"_real": "real replies", "_backbone": "bare backbone"}
 @with_app
 async def score(app: App, server: str, file: Path, as_json: bool) -> None:
     """Score the active glba version on held-out messages."""
+    os.environ.update(BRIEF_SPINNING | os.environ)
     held_out = _read(file)
     training = await read_transcripts(app.db, server, app.settings.training.use_discord_logs)
     version = await app.models.active_folder(server, _ENGINE)

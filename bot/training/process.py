@@ -11,6 +11,9 @@ from sociolect.engines import Progress, SociolectError, TooLittleData, TrainingR
 
 logger = logging.getLogger(__name__)
 
+# OpenMP's idle threads spin for long by default, which all but stops the work when a core is busy.
+BRIEF_SPINNING = {"GOMP_SPINCOUNT": "2000"}
+
 _MAX_LINE = 2**22
 # An engine keeps to its budget, but a first download or a busy machine can push it well over.
 _OVERTIME = 30 * 60
@@ -23,7 +26,7 @@ async def train_in_subprocess(order: Order, progress: Progress) -> TrainingRepor
         *(sys.executable, "-P", "-m", "sociolect.bot.training.worker"),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
-        env=os.environ | threads | {"PYTHONUTF8": "1"},
+        env=BRIEF_SPINNING | os.environ | threads | {"PYTHONUTF8": "1"},
         limit=_MAX_LINE,
         process_group=0,  # Ctrl-C is for the parent, which then ends it
     )
