@@ -13,13 +13,13 @@ from sociolect.engines.glba.backbones import files
 from sociolect.engines.glba.conversation import GlbaConversation
 from sociolect.engines.glba.description import Description
 from sociolect.engines.glba.request import Request
+from sociolect.engines.glba.shipped import DEFAULT_BACKBONE
 from sociolect.engines.glba.worker import Worker
 from sociolect.engines.learning import Scorecard, ScoringJob, TrainingJob, TrainingReport
 
 if TYPE_CHECKING:
     from sociolect.engines.glba.version import Repertoire
 
-DEFAULT_BACKBONE = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
 class GlbaOptions(EngineOptions):

@@ -15,8 +15,9 @@ _ASSISTANT = re.compile(
     r"|how (?:can|may) i help|feel free to|let me know if|i apologi[sz]e|(?:can't|cannot|unable to) (?:provide|fulfil)"
     r"|(?:don't|do not) have (?:any |a )?(?:personal|access|the ability|physical)|hugging ?face|smollm)"
 )
+_OPEN_BRACKET = re.compile(r"\(\w[^)]*$")
 _HANGING = re.compile(
-    r"(?:[,:;(]|(?<!\w)-|--|\b(?:a|an|the|and|but|or|because|if|my|your|uh|um|i|i'm|it's|that's|than)\W{0,2}(?<![?]))$"
+    r"(?:[,:;]|(?<!\w)-|--|\b(?:a|an|the|and|but|or|because|if|my|your|uh|um|i|i'm|it's|that's|than)\W{0,2}(?<![?]))$"
 )
 
 
@@ -35,7 +36,7 @@ def flaws(text: str, lines: Sequence[Line], recent: Sequence[str]) -> list[str]:
     said = [words_of(line.text) for line in lines if not line.own]
     found = {
         "sounds like an assistant": _ASSISTANT.search(lowered),
-        "unfinished": _HANGING.search(lowered) or text.count('"') % 2 or text.count("(") > text.count(")"),
+        "unfinished": _HANGING.search(lowered) or text.count('"') % 2 or _OPEN_BRACKET.search(text),
         "repeats itself": len(set(_runs(words, 3))) < len(words) - 2,
         "echoes the chat": any(echoes(words, theirs) for theirs in said),
         "said lately": any(text == mine or echoes(words, words_of(mine)) for mine in recent),

@@ -5,7 +5,7 @@ exact softmax over a thousand units, and can change a rare word's case but not w
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -21,15 +21,19 @@ POOLS = _FIRST_SHAPE + 2 * 6  # units from here on are single tokens
 VECTOR_WIDTH = 128
 
 _MOST_WORDS = 1400
-_FEWEST_USES = 3
+# A word that the head can see, it will say too often if it has met it only by chance. Small chats have to
+# take that risk to learn their slang.
+_FEWEST_USES = (3, 12)
+_MESSAGES_A_USE = 200
 _LEAST_CHANCE = 1e-12
 
 
-def choose_units(script: Script, messages: Iterable[Sequence[int]], vocabulary: int) -> Tensor:
+def choose_units(script: Script, messages: Sequence[Sequence[int]], vocabulary: int) -> Tensor:
     """Each token's unit."""
     unit_of = _pools(script, vocabulary)
     uses = Counter(token for message in messages for token in set(message))
-    words = [token for token, count in uses.most_common(_MOST_WORDS) if count >= _FEWEST_USES]
+    fewest = min(max(len(messages) // _MESSAGES_A_USE, _FEWEST_USES[0]), _FEWEST_USES[1])
+    words = [token for token, count in uses.most_common(_MOST_WORDS) if count >= fewest]
     words = [token for token in words if unit_of[token] >= _FIRST_SHAPE]
     unit_of[words] = torch.arange(POOLS, POOLS + len(words))
     return unit_of

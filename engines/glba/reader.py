@@ -3,13 +3,16 @@
 import json
 from collections import OrderedDict
 from collections.abc import Generator, Sequence
+from pathlib import Path
 from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
 
 from sociolect.engines.errors import SociolectError
+from sociolect.engines.glba import shipped
 from sociolect.engines.glba.backbones import files, tuned
+from sociolect.engines.glba.backbones.adapter import Adapter
 from sociolect.engines.glba.backbones.base import Backbone, Past, Reading
 from sociolect.engines.glba.script import Script
 
@@ -39,25 +42,18 @@ class Task(Generic[T]):
 
 
 class Reader:
-    def __init__(self, name: str, *, plain: bool = False) -> None:
-        """Load a backbone by name or folder. `plain` forces the reference route."""
+    def __init__(self, name: str, *, adapted: bool = True) -> None:
+        """Load a backbone by name or folder, with the shipped adapter if it was made for this one."""
         folder = files.fetch(name)
         self.name = files.lasting_name(name)
-        self.fingerprint = files.fingerprint(folder)
+        self.fingerprint = files.fingerprint(folder.glob("model*.safetensors"))
+        adapter = Adapter.load(shipped.adapter_file(), self.fingerprint) if adapted else None
+        self.adapted = adapter is not None
+        if adapter:
+            self.fingerprint += f"+{files.fingerprint([shipped.adapter_file()])}"
         try:
             self.script = Script(folder)
-            config = json.loads((folder / "config.json").read_bytes())
-            self.backbone: Backbone
-            if tuned.suits(config) and not plain and not torch.cuda.is_available():
-                self.backbone = tuned.TunedBackbone(folder, config)
-            else:
-                from sociolect.engines.glba.backbones.plain import (
-                    PlainBackbone,
-                )  # transformers is slow to import
-
-                self.backbone = PlainBackbone(
-                    folder, torch.device("cuda" if torch.cuda.is_available() else "cpu")
-                )
+            self.backbone = _open(folder, adapter)
             [self.opening] = self.backbone.read([(None, self.script.opening)])
             self.vocabulary = self.backbone.logits(self.opening.states[-1:]).shape[1]
         except Exception as error:  # each of four libraries has its own errors for a file it cannot use
@@ -102,3 +98,12 @@ class Reader:
             for task, pasts in zip(active, self.read_for(active), strict=True):
                 task.advance(pasts)
         return [task.result for task in tasks]
+
+
+def _open(folder: Path, adapter: Adapter | None) -> Backbone:
+    config, gpu = json.loads((folder / "config.json").read_bytes()), torch.cuda.is_available()
+    if tuned.suits(config) and not gpu:
+        return tuned.TunedBackbone(folder, config, adapter)
+    from sociolect.engines.glba.backbones.plain import PlainBackbone  # transformers is slow to import
+
+    return PlainBackbone(folder, torch.device("cuda" if gpu else "cpu"), adapter)

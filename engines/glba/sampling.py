@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,11 +18,14 @@ from sociolect.engines.glba.reader import Reader, Steps
 from sociolect.engines.glba.version import PLAIN, Version
 
 _SHORTLIST = 32
-_PLAUSIBLE = 0.04  # of the likeliest token's probability; no strength can reach a token below it
-_TEMPERATURE = 0.7
+_PLAUSIBLE = 0.03  # of the likeliest token's probability; no strength can reach a token below it
+_TEMPERATURE = 0.65
 _EXTRA_BOOST = 2.0  # at strength 2, even for a group that needs none at strength 1
 _MOST_PUSH = 2.5
 _REPEAT_COST = 0.8
+_SIBLING_COST = 0.4  # spreads the drafts out, so that ranking has a real choice
+_SENSE = 0.4
+_SENSE_FLOOR = 4.0
 _WIND_DOWN = 0.15  # added to the ending's logit for each token past the usual length
 
 
@@ -32,6 +36,17 @@ class Draft:
     likelihood: float = 0.0  # log-probability in the voice as learnt, the ending included
     backbone: list[float] = field(default_factory=list)  # each token's log-probability to the bare backbone
     ended: bool = False
+
+
+class Shortlist(NamedTuple):
+    """One row's likeliest next tokens, best first."""
+
+    tokens: NDArray[np.int64]
+    units: NDArray[np.int64]
+    voiced: NDArray[np.float32]  # log-probability in the voice as learnt
+    backbone: NDArray[np.float32]  # log-probability without the head
+    push: NDArray[np.float32]  # the exaggeration of the group's lean
+    gate: float
 
 
 class Sampler:
@@ -57,8 +72,8 @@ class Sampler:
             previous = [alike[0].tokens[-1] if length else self._reader.script.ending[0] for _, alike in rows]
             shortlists = self._shortlists(states, previous, length, context)
             going: dict[tuple[Past, int], list[Draft]] = {}
-            for (past, alike), *shortlist in zip(rows, *shortlists, strict=True):
-                self._extend(alike, openers, *shortlist)
+            for (past, alike), shortlist in zip(rows, shortlists, strict=True):
+                self._extend(alike, openers, shortlist)
                 for draft in alike:
                     if not draft.ended:
                         going.setdefault((past, draft.tokens[-1]), []).append(draft)
@@ -69,8 +84,7 @@ class Sampler:
         return drafts
 
     @torch.inference_mode()
-    def _shortlists(self, states: Tensor, previous: list[int], length: int, context: Tensor) -> list[NDArray]:
-        """For each row's likeliest tokens: themselves, their units, two log-probabilities, the push, and the gate."""
+    def _shortlists(self, states: Tensor, previous: list[int], length: int, context: Tensor) -> list[Shortlist]:
         version, head = self._version, self._version.head
         chances = self._reader.backbone.logits(states).softmax(1)
         expected = lexicon.pool(chances, version.unit_of, version.units)
@@ -99,36 +113,22 @@ class Sampler:
         change = (logits.log_softmax(1) - expected).exp_()
         voiced, tokens = change.gather(1, version.unit_of.expand_as(chances)).mul_(chances).topk(_SHORTLIST)
         units = version.unit_of[tokens]
-        columns = (
-            tokens,
-            units,
-            voiced.log(),
-            chances.gather(1, tokens).log(),
-            push.gather(1, units),
-            gate[:, 0],
-        )
-        return [column.cpu().numpy() for column in columns]
+        columns = tokens, units, voiced.log(), chances.gather(1, tokens).log(), push.gather(1, units), gate[:, 0]
+        return [Shortlist(*row) for row in zip(*(column.cpu().numpy() for column in columns), strict=True)]
 
-    def _extend(
-        self,
-        alike: list[Draft],
-        openers: Counter[int],
-        tokens: NDArray[np.int64],
-        units: NDArray[np.int64],
-        voiced: NDArray[np.float32],
-        backbone: NDArray[np.float32],
-        push: NDArray[np.float32],
-        gate: float,
-    ) -> None:
+    def _extend(self, alike: list[Draft], openers: Counter[int], shortlist: Shortlist) -> None:
+        tokens, units, voiced, backbone, push, gate = shortlist
         so_far, pieces = alike[0].tokens, self._reader.script.pieces
         used = Counter(token for token in so_far if pieces[token][-1:].isalpha()) if so_far else openers
         repeats = np.array([used[token] for token in tokens.tolist()])
         # A group's favourite word is pushed once, or it would be glued onto everything.
         scores = voiced + np.clip(push, -_MOST_PUSH, _MOST_PUSH * (repeats == 0)) - _REPEAT_COST * repeats
+        scores += _SENSE * np.maximum(backbone - backbone.max(), -_SENSE_FLOOR)
         scores[units == lexicon.END] += _WIND_DOWN * max(len(so_far) - self.usual_length, 0)
         scores[voiced < voiced[0] + np.log(_PLAUSIBLE)] = -np.inf
-        picks = (scores / _TEMPERATURE + self._rng.gumbel(size=(len(alike), len(scores)))).argmax(1)
-        for draft, pick in zip(alike, picks, strict=True):
+        for draft in alike:
+            pick = (scores / _TEMPERATURE + self._rng.gumbel(size=len(scores))).argmax()
+            scores[pick] -= _SIBLING_COST
             token = int(tokens[pick])
             draft.likelihood += float(voiced[pick])
             draft.ended = bool(units[pick] == lexicon.END)

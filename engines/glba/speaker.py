@@ -7,6 +7,7 @@ from sociolect.engines.errors import SociolectError
 from sociolect.engines.glba.reader import Reader, Steps, Task
 from sociolect.engines.glba.replying import compose
 from sociolect.engines.glba.request import Request
+from sociolect.engines.glba.throttle import Throttle
 from sociolect.engines.glba.training.starter import ensure_starter
 from sociolect.engines.glba.version import Repertoire, Version
 from sociolect.engines.learning import Progress
@@ -15,6 +16,7 @@ from sociolect.engines.learning import Progress
 class Speaker:
     def __init__(self, backbone: str, folder: Path, progress: Progress) -> None:
         self.reader = Reader(backbone)
+        self.throttle = Throttle()
         self._starter = ensure_starter(self.reader, folder, progress)
 
     def repertoire(self, version: Path | None) -> Repertoire:

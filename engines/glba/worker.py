@@ -76,7 +76,8 @@ class Worker:
 
 def _step(speaker: "Speaker", active: "dict[Task[Any], Future[Any]]") -> None:
     try:
-        read = speaker.reader.read_for(list(active))
+        with speaker.throttle.watching():
+            read = speaker.reader.read_for(list(active))
     except Exception as error:
         for future in active.values():
             _settle(future.set_exception, error)

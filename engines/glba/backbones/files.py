@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -70,10 +71,10 @@ def fetch(name: str) -> Path:
     return folder
 
 
-def fingerprint(folder: Path) -> str:
+def fingerprint(weights: Iterable[Path]) -> str:
     """Tells one set of weights from another, under any name, without reading them all."""
     digest = hashlib.sha256()
-    for path in sorted(folder.glob("model*.safetensors")):
+    for path in sorted(weights):
         with path.open("rb") as file:
             for quarter in range(4):
                 file.seek(path.stat().st_size * quarter // 4)

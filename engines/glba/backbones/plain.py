@@ -11,6 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForCausalLM, DynamicCache
 from transformers.utils import logging as transformers_logging
 
+from sociolect.engines.glba.backbones.adapter import Adapter
 from sociolect.engines.glba.backbones.base import Backbone, Past, Reading
 
 
@@ -32,9 +33,12 @@ def quietly() -> Iterator[None]:
 class PlainBackbone(Backbone):
     """A past's memory is its own tokens' keys and values: (tokens, layers, 2, heads, head size)."""
 
-    def __init__(self, folder: Path, device: torch.device) -> None:
+    def __init__(self, folder: Path, device: torch.device, adapter: Adapter | None = None) -> None:
         with quietly():
             model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32, use_safetensors=True)
+        if adapter:
+            for name, weights in model.named_parameters():
+                weights.data = adapter.applied(name.removesuffix(".weight"), weights.data)
         self._model = model.to(device).eval().requires_grad_(False)
         self.device = device
         # transformers renamed this argument during version 5.

@@ -1,7 +1,7 @@
 """The fast route for Llama-style models on a CPU: weights read straight into `kernels`' layout."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from safetensors import safe_open
 from torch import Tensor
 
 from sociolect.engines.glba.backbones import kernels
+from sociolect.engines.glba.backbones.adapter import Adapter
 from sociolect.engines.glba.backbones.base import Backbone, Past, Reading
 from sociolect.engines.glba.backbones.kernels import Addresses, Floats, Layers, Matrices
 from sociolect.engines.glba.backbones.simd import LANE, PANEL
@@ -54,10 +55,35 @@ def suits(config: Mapping[str, Any]) -> bool:
     )
 
 
+def pack(matrices: Iterable[Tensor], layers: int) -> Matrices:
+    """Round each output's weights to 8 bits, a few rows at a time."""
+    for layer, matrix in enumerate(matrices):
+        outputs, inputs = matrix.shape
+        if layer == 0:
+            panels = np.empty((layers, outputs // PANEL, inputs // 2, PANEL, 2), np.int8)
+            scales = np.empty((layers, outputs), np.float32)
+        for start in range(0, outputs, _ROWS_AT_ONCE):
+            rows = matrix[start : start + _ROWS_AT_ONCE].float()
+            scale = rows.abs().amax(1, keepdim=True).clamp(min=1e-12) / 127
+            whole = (rows / scale).round_().to(torch.int8).view(-1, PANEL, inputs // 2, 2)
+            panels[layer, start // PANEL :][: len(whole)] = whole.transpose(1, 2).contiguous().numpy()
+            scales[layer, start : start + len(rows)] = scale[:, 0].numpy()
+    return Matrices(panels, scales)
+
+
+def multiply(x: Tensor, matrix: Matrices) -> Tensor:
+    """`x @ matrix.T`, for a matrix that was packed alone."""
+    out = np.empty((len(x), matrix.scales.shape[1]), np.float32)
+    with _cores() as threads:
+        kernels.multiply(x.detach().float().contiguous().numpy(), matrix, 0, out, threads)
+    return torch.from_numpy(out)
+
+
 class _Weights:
     """Opens a file for each tensor, so the full-size weights are never all in memory."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, adapter: Adapter | None) -> None:
+        self._adapter = adapter
         self._files: dict[str, Path] = {}
         for path in folder.glob("model*.safetensors"):
             with safe_open(path, "pt") as file:
@@ -65,43 +91,26 @@ class _Weights:
 
     def tensor(self, name: str) -> Tensor:
         with safe_open(self._files[f"{name}.weight"], "pt") as file:
-            tensor: Tensor = file.get_tensor(f"{name}.weight")
-            return tensor.clone()
-
-    def pack(self, layers: Sequence[Sequence[str]]) -> Matrices:
-        """Round each output's weights to 8 bits. A layer's matrices are stacked into one."""
-        for layer, names in enumerate(layers):
-            matrix = torch.cat([self.tensor(name) for name in names])
-            if layer == 0:
-                outputs, inputs = matrix.shape
-                panels = np.empty((len(layers), outputs // PANEL, inputs // 2, PANEL, 2), np.int8)
-                scales = np.empty((len(layers), outputs), np.float32)
-            for start in range(0, outputs, _ROWS_AT_ONCE):
-                rows = matrix[start : start + _ROWS_AT_ONCE].float()
-                scale = rows.abs().amax(1, keepdim=True).clamp(min=1e-12) / 127
-                whole = (rows / scale).round_().to(torch.int8).view(-1, PANEL, inputs // 2, 2)
-                panels[layer, start // PANEL :][: len(whole)] = whole.transpose(1, 2).contiguous().numpy()
-                scales[layer, start : start + len(rows)] = scale[:, 0].numpy()
-        return Matrices(panels, scales)
+            tensor: Tensor = file.get_tensor(f"{name}.weight").clone()
+        return self._adapter.applied(name, tensor) if self._adapter else tensor
 
 
 class TunedBackbone(Backbone):
-    def __init__(self, folder: Path, config: Mapping[str, Any]) -> None:
-        weights = _Weights(folder)
+    def __init__(self, folder: Path, config: Mapping[str, Any], adapter: Adapter | None = None) -> None:
+        weights = _Weights(folder, adapter)
         layers = [f"model.layers.{layer}" for layer in range(config["num_hidden_layers"])]
 
         def gains(name: str) -> Floats:
             return torch.stack([weights.tensor(f"{layer}.{name}") for layer in layers]).float().numpy()
 
         def matrices(*names: str) -> Matrices:
-            return weights.pack([[f"{layer}.{name}_proj" for name in names] for layer in layers])
+            stacked = (torch.cat([weights.tensor(f"{layer}.{it}_proj") for it in names]) for layer in layers)
+            return pack(stacked, len(layers))
 
         size, heads = _head_size(config), config["num_attention_heads"]
         shared_heads = config.get("num_key_value_heads") or heads
-        self._output = weights.pack(
-            [["model.embed_tokens" if config.get("tie_word_embeddings") else "lm_head"]]
-        )
         self._embeddings = weights.tensor("model.embed_tokens")
+        self._output = pack([self._embeddings if config.get("tie_word_embeddings") else weights.tensor("lm_head")], 1)
         self._final_gain = weights.tensor("model.norm").float().numpy()
         self._layers = Layers(
             attention_norm=gains("input_layernorm"),
@@ -139,10 +148,7 @@ class TunedBackbone(Backbone):
         ]
 
     def logits(self, states: Tensor) -> Tensor:
-        out = np.empty((len(states), self._output.scales.shape[1]), np.float32)
-        with _cores() as threads:
-            kernels.multiply(states.float().contiguous().numpy(), self._output, 0, out, threads)
-        return torch.from_numpy(out)
+        return multiply(states, self._output)
 
     def embed(self, tokens: Tensor) -> Tensor:
         return self._embeddings[tokens].float()

@@ -18,7 +18,7 @@ from sociolect.engines.glba.scoring import surface
 from sociolect.engines.glba.script import Line
 from sociolect.engines.glba.speaker import Speaker
 from sociolect.engines.glba.training.clock import Clock
-from sociolect.engines.glba.training.examples import perplexities
+from sociolect.engines.glba.training import examples
 from sociolect.engines.glba.training.passages import Message, history, messages_of, passages_of
 from sociolect.engines.glba.training.states import Reading, read_passages
 from sociolect.engines.glba.version import Repertoire
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 CONTEXTS = 300
 _CONTEXT_TURNS = 3
 _MOST_STYLES = 8
-_PERPLEXITY_TOKENS = 8000
+_PERPLEXITY_TOKENS = 6000
 _JUDGE_MESSAGES = 100_000
 
 
@@ -57,9 +57,15 @@ def score(job: ScoringJob, backbone: str, folder: Path) -> Scorecard:
     speaker = Speaker(backbone, folder, lambda _stage, _done: None)
     reader, repertoire = speaker.reader, speaker.repertoire(job.version)
 
-    clock.begin("Measuring perplexity", until=0.15)
+    clock.begin("Measuring perplexity", until=0.1)
     readings = held_out_readings(reader, job.transcripts, clock, job.seed)
-    perplexity, bare = perplexities(reader.backbone, readings, repertoire.version_for)
+    perplexity = examples.perplexity(reader.backbone, readings, repertoire.version_for)
+    clock.begin("Measuring the bare backbone", until=0.2)
+    bare = Reader(backbone, adapted=False) if reader.adapted else reader
+    if bare is not reader:
+        readings = held_out_readings(bare, job.transcripts, clock, job.seed)
+    card = {"perplexity": perplexity, "perplexity_backbone": examples.bare_perplexity(bare.backbone, readings)}
+    del bare
 
     clock.begin("Writing replies", until=0.92)
     held_out, training = messages_of(job.transcripts), messages_of(job.training())
@@ -69,9 +75,7 @@ def score(job: ScoringJob, backbone: str, folder: Path) -> Scorecard:
     )
 
     clock.begin("Judging replies", until=1.0)
-    card = {"perplexity": perplexity, "perplexity_backbone": bare} | Panel(training, held_out, groups).rate(
-        answers
-    )
+    card |= Panel(training, held_out, groups).rate(answers)
     clock.tick(1)
     return card
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from sociolect.engines.glba import lexicon
 from sociolect.engines.glba.backbones.base import Backbone
@@ -107,7 +108,7 @@ def common_voice(head: Head, counts: Counts, moments: Moments) -> tuple[Tensor, 
 
 
 @torch.no_grad()
-def total_loss(version: Version, examples: Sequence[Example]) -> float:
+def _total_loss(version: Version, examples: Sequence[Example]) -> float:
     """In nats over all their tokens, each message in its own group's voice."""
     total = sum(example.backbone_loss for example in examples)
     for moments, groups, targets in map(collate, in_batches(examples)):
@@ -120,16 +121,18 @@ def total_loss(version: Version, examples: Sequence[Example]) -> float:
     return total
 
 
-def perplexities(
-    backbone: Backbone, readings: Sequence[Reading], version_for: Callable[[str | None], Version]
-) -> tuple[float, float]:
-    """Per token: with the versions that would answer, and with the bare backbone."""
+def perplexity(backbone: Backbone, readings: Sequence[Reading], version_for: Callable[[str | None], Version]) -> float:
+    """Per token, each message under the version that would answer for its group."""
     versions = [version_for(reading.message.group) for reading in readings]
-    loss = bare = 0.0
+    loss = 0.0
     for version in dict.fromkeys(versions):
         own = [reading for reading, its in zip(readings, versions, strict=True) if its is version]
-        examples = examples_of(backbone, own, version.unit_of, version.index)
-        loss += total_loss(version, examples)
-        bare += sum(example.backbone_loss for example in examples)
-    tokens = sum(len(reading.tokens) for reading in readings)
-    return math.exp(loss / tokens), math.exp(bare / tokens)
+        loss += _total_loss(version, examples_of(backbone, own, version.unit_of, version.index))
+    return math.exp(loss / sum(len(reading.tokens) for reading in readings))
+
+
+def bare_perplexity(backbone: Backbone, readings: Sequence[Reading]) -> float:
+    loss = sum(
+        float(cross_entropy(backbone.logits(it.states).cpu(), it.tokens, reduction="sum")) for it in readings
+    )
+    return math.exp(loss / sum(len(reading.tokens) for reading in readings))

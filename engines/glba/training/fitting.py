@@ -25,7 +25,8 @@ _GATE_COST = 0.02  # nats for a fully open gate, so that it opens only where the
 _AVERAGING = 0.97
 _STEPS_A_CHECK = 40
 _MOST_CHECKS = 60
-_PATIENCE = 3
+_PATIENCE = 2
+_WORTHWHILE = 0.012  # of all that a stage has gained so far
 
 _STYLE_NATS = 0.25
 _MOST_BOOST = 5.0
@@ -105,6 +106,7 @@ class Fitter:
         optimiser = torch.optim.AdamW(parameters, _RATE, weight_decay=_DECAY, fused=True)
         average = deepcopy(part.state_dict())
         best, best_loss, stale = deepcopy(average), check(average), 0
+        first_loss = best_loss
         # A small chat is learnt by heart within a few dozen steps, so it is checked more often.
         epoch = sum(len(list(in_batches(examples))) for _, examples in folds)
         interval = min(_STEPS_A_CHECK, epoch)
@@ -118,7 +120,7 @@ class Fitter:
             in_time = clock.tick(1 - math.exp(-step / (4 * epoch)))
             if step % interval == 0 or not in_time:
                 score = check(average)
-                stale = 0 if score < best_loss - 1e-3 else stale + 1
+                stale = 0 if best_loss - score > _WORTHWHILE * (first_loss - best_loss) else stale + 1
                 if score < best_loss:
                     best, best_loss = deepcopy(average), score
                 if stale >= _PATIENCE or step >= _MOST_CHECKS * interval or not in_time:

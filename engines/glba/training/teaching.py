@@ -23,11 +23,11 @@ from sociolect.engines.glba.training.states import Reading, StateCache, read_pas
 from sociolect.engines.glba.training.telling import telling_words
 from sociolect.engines.glba.version import Version
 
-_HELD_OUT_SHARE = 0.1
+HELD_OUT_SHARE = 0.1
 _FEWEST_HELD_OUT = 5
 _FOLDS = 6
 _HELD_OUT = -1
-_MOST_TOKENS = 80_000  # of messages read: beyond this, memory grows and the head gains little
+_MOST_TOKENS = 50_000  # of messages read: beyond this, memory grows and the head gains little
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,11 +50,11 @@ class _Tally:
     def __init__(self, reader: Reader, syllabus: Syllabus) -> None:
         messages = syllabus.messages
         fewest = heapq.nsmallest(_FEWEST_HELD_OUT, (message.lot for message in messages))
-        self._last_held_out = max(_HELD_OUT_SHARE, *fewest)
+        self._last_held_out = max(HELD_OUT_SHARE, *fewest)
         self._numbers: dict[str | None, int] = {name: number for number, name in enumerate(syllabus.groups)}
         folds = [self.fold(message) for message in messages]
         encoded = reader.script.encode(message.text for message in messages)
-        taught = (tokens for tokens, fold in zip(encoded, folds, strict=True) if fold != _HELD_OUT)
+        taught = [tokens for tokens, fold in zip(encoded, folds, strict=True) if fold != _HELD_OUT]
         self.unit_of = lexicon.choose_units(reader.script, taught, reader.vocabulary).to(
             reader.backbone.device
         )
@@ -96,7 +96,7 @@ def teach(
     telling = telling_words(syllabus.messages)
     vectors = lexicon.unit_vectors(reader.script, reader.backbone, tally.unit_of)
 
-    clock.begin("Reading the chat", until=0.68)
+    clock.begin("Reading the chat", until=0.74)
     folds = _read(reader, syllabus.passages, tally, clock, cache)
     held_out = folds.pop(_HELD_OUT)
     states = torch.cat([example.reading.states for examples in folds.values() for example in examples[:100]])
@@ -105,7 +105,7 @@ def teach(
     head.to(reader.backbone.device).requires_grad_(False)
 
     fitter = Fitter(head, [(counts[it], folds[it]) for it in folds], (counts[_HELD_OUT], held_out), seed)
-    clock.begin("Learning the common voice", until=0.81)
+    clock.begin("Learning the common voice", until=0.83)
     fitter.fit_common_voice(clock)
     clock.begin("Learning each group's style", until=0.88)
     fitter.fit_groups(clock)

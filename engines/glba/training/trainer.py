@@ -15,7 +15,7 @@ from sociolect.engines.glba.request import Request
 from sociolect.engines.glba.script import Line
 from sociolect.engines.glba.speaker import load_version
 from sociolect.engines.glba.training.clock import Clock
-from sociolect.engines.glba.training.examples import perplexities
+from sociolect.engines.glba.training.examples import perplexity
 from sociolect.engines.glba.training.passages import in_reading_order, messages_of, passages_of
 from sociolect.engines.glba.training.starter import find_starter
 from sociolect.engines.glba.training.states import StateCache
@@ -54,9 +54,9 @@ def train(job: TrainingJob, clock: Clock, configured: str, folder: Path) -> Trai
 
     clock.begin("Comparing with the current version", until=0.93)
     held_out = outcome.held_out[:_JUDGED_MESSAGES]
-    after, bare = perplexities(reader.backbone, held_out, lambda _: version)
+    after = perplexity(reader.backbone, held_out, lambda _: version)
     rival = _rival(reader, job, configured, folder)
-    before = perplexities(reader.backbone, held_out, rival.version_for)[0] if rival else None
+    before = perplexity(reader.backbone, held_out, rival.version_for) if rival else None
     new_groups = set(syllabus.groups) - set(current.groups if current else ())
     better = before is None or after <= before * (_NEW_GROUP_ALLOWANCE if new_groups else 1)
     if before is None:
@@ -69,7 +69,7 @@ def train(job: TrainingJob, clock: Clock, configured: str, folder: Path) -> Trai
         better=better,
         messages=Counter(message.group or "" for message in syllabus.messages),
         before={} if before is None else {"perplexity": before},
-        after={"perplexity": after, "perplexity_backbone": bare},
+        after={"perplexity": after},
         samples=samples,
         notes=notes,
     )

@@ -1,0 +1,45 @@
+"""Uses fewer threads while other programs want the cores.
+
+A token takes some 160 parallel steps, each of which waits for its slowest thread. If the system has set one
+of them aside, every step can cost a time slice, and one thread alone would be ten times quicker.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import monotonic, process_time
+
+import torch
+from threadpoolctl import ThreadpoolController
+
+_SAMPLE_SECONDS = 0.12
+_FAIR_SHARE = 0.8  # of the CPU time that the threads would get on idle cores
+_RETRY_SECONDS = 3.0
+
+
+class Throttle:
+    """For one thread's use. OpenMP keeps the count for each thread, so the rest of the process is unaffected."""
+
+    def __init__(self) -> None:
+        self._openmp = ThreadpoolController().select(user_api="openmp")
+        self.threads = self._most = torch.get_num_threads()
+        self._wall = self._cpu = self._retry_at = 0.0
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Wrap work that should keep every thread busy."""
+        if self.threads < self._most and monotonic() > self._retry_at:
+            self._use(self._most)
+        wall, cpu = monotonic(), process_time()
+        yield
+        self._wall += monotonic() - wall
+        self._cpu += process_time() - cpu
+        if self._wall >= _SAMPLE_SECONDS:
+            cores = self._cpu / self._wall
+            self._wall = self._cpu = 0.0
+            if self.threads > 1 and cores < _FAIR_SHARE * self.threads:
+                self._use(max(int(cores), 1))
+                self._retry_at = monotonic() + _RETRY_SECONDS
+
+    def _use(self, threads: int) -> None:
+        self._openmp.limit(limits=threads)
+        self.threads, self._wall, self._cpu = threads, 0.0, 0.0

@@ -1,0 +1,32 @@
+"""Trains the shipped adapter and starter head again, in place: `python -m sociolect.engines.glba.training`."""
+
+from tqdm import tqdm
+
+from sociolect.engines.glba import shipped
+from sociolect.engines.glba.backbones import files
+from sociolect.engines.glba.reader import Reader
+from sociolect.engines.glba.training.adapting import fit_adapter
+from sociolect.engines.glba.training.starter import PLAIN_GROUPS, starter_chat, train_starter
+from sociolect.engines.glba.training.teaching import HELD_OUT_SHARE
+
+
+def main() -> None:
+    folder = files.fetch(shipped.DEFAULT_BACKBONE)
+    # The adapter sits under every server's head, so the playful styles must stay out of it.
+    exchanges = [
+        (it.lines, [it.replies[group] for group in PLAIN_GROUPS]) for it in starter_chat() if it.lot > HELD_OUT_SHARE
+    ]
+    with tqdm(total=100) as bar:
+
+        def show(stage: str, done: float) -> None:
+            bar.set_description(stage, refresh=False)
+            bar.update(int(100 * done) - bar.n)
+
+        adapter = fit_adapter(folder, exchanges, show)
+        adapter.save(shipped.adapter_file(), files.fingerprint(folder.glob("model*.safetensors")))
+        bar.reset()
+        train_starter(Reader(shipped.DEFAULT_BACKBONE), show).save(shipped.head_folder())
+
+
+if __name__ == "__main__":
+    main()
