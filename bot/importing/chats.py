@@ -10,6 +10,7 @@ import sqlite3
 from typing import Any
 
 _BEYOND_CHANCE = 10  # messages in common
+_ONE_SIDED_TRIES = 10  # a broadcast overlaps with every chat that it went to
 
 _OVERLAPS = """
     SELECT m.conversation, count(*) AS shared, count(DISTINCT s.author)
@@ -25,10 +26,12 @@ _OLD = "messages WHERE server = :server AND conversation = :conversation"
 def settle(connection: sqlite3.Connection, server: str, chat: int) -> str:
     """The conversation in which a staged chat belongs."""
     names = {"server": server, "chat": chat}
+    overlaps = connection.execute(_OVERLAPS, names).fetchall()
     same: list[str] = [
         conversation
-        for conversation, shared, speakers in connection.execute(_OVERLAPS, names).fetchall()
-        if _is_same(connection, names | {"conversation": conversation}, shared, speakers)
+        for rank, (conversation, shared, speakers) in enumerate(overlaps)
+        if (speakers > 1 or rank < _ONE_SIDED_TRIES)
+        and _is_same(connection, names | {"conversation": conversation}, shared, speakers)
     ]
     for other in same[1:]:  # stretches of this chat that had nothing in common until now
         connection.execute(

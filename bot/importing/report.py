@@ -104,8 +104,9 @@ def _advice(summary: Summary, commands: Commands, use_discord_logs: bool) -> Ite
     unusable = 0 if use_discord_logs else found.from_discord
     if unusable:
         yield (
-            f"{counted(unusable, 'message')} came through Discord's API, and Discord forbids training on those"
-            " without its permission. They are not trained on unless `training.use_discord_logs` is true."
+            f"{counted(unusable, 'message')} came through Discord's API. Discord forbids training on those"
+            " without its permission, so they are left out of training unless `training.use_discord_logs`"
+            " is true."
         )
     if not (summary.added or grouping.grouped or grouping.voices):
         return
@@ -115,7 +116,7 @@ def _advice(summary: Summary, commands: Commands, use_discord_logs: bool) -> Ite
     if found.messages > unusable:
         yield f"Next: `{commands.train}` learns from it."
         if not (grouping.grouped or grouping.voices):
-            yield f"Before that, `{commands.group}` can put people in groups, or make each a voice."
+            yield f"Before that, `{commands.group}` can put people in groups or make them voices."
     if summary.added:
         yield f"`{commands.undo} {summary.key}` takes it back."
 
