@@ -15,7 +15,7 @@ from sociolect.engines.mrdf.search import Search
 from sociolect.engines.mrdf.sleep import Sleeper
 from sociolect.engines.mrdf.text import fold, sentences
 from sociolect.engines.mrdf.treatments import Treatment
-from sociolect.engines.mrdf.trigger import score_of
+from sociolect.engines.mrdf.trigger import FLOOR, score_of
 from sociolect.engines.mrdf.votes import nominate
 
 _LONGEST_TURN = 4000
@@ -24,11 +24,8 @@ _MOST_IN_POOL = 2
 _MOST_REPLIES = 3
 _MOST_SENTENCES = 3  # tried alone, when a turn finds nothing as a whole
 # Reflection: the input led to more substitutions than usual, and the trigger fell this far with nothing said.
-_BUSY_SUBSTITUTIONS = 1.25
 _BUSY_TRIGGER = score_of(2.0)
-# The log-odds of an answer from chat to the same words. It beats the starter, and nothing that was taught.
-_RECALLED_OVER_STARTER = 12.0
-_RECALLED_OVER_LESSONS = 0.1
+_RECALLED_EXACTLY = 12.0  # in log-odds: above a starter's own prompt, and below an added one
 
 _TAGS = {Event.ENTRANCE: Tag.ENTRANCE, Event.SILENCE: Tag.SILENCE}
 
@@ -122,7 +119,7 @@ class MrdfConversation(Conversation):
             self._said.append(selected.lines[0])
             return [Reply(selected.lines[0], explain(selected), request.id or None)]
         elif self._search.trigger.spent:
-            return self._give_up(request, question)
+            return await self._give_up(request, question)
         elif not request.reflected and self._is_busy(question):
             request.reflected = True
             return [self._cue(CueKind.REFLECTION, Tag.REFLECTION, question)]
@@ -137,20 +134,30 @@ class MrdfConversation(Conversation):
             leant_on = next((each for each in earlier if not corpus.ellipsis(fold(each))), None)
             context = Question(leant_on, corpus, self._choose) if leant_on else None
         question = Question(text, corpus, self._choose, context)
-        if recalled := await self._harvest.recall(text, self._channel, self._random):
-            most = _RECALLED_OVER_STARTER if self._library.is_starter else _RECALLED_OVER_LESSONS
-            log_odds = 0.01 + most * recalled.margin**2
-            voted = nominate(question, self._search.pool, ("chat", ""), (recalled.reply,), log_odds)
-            voted.ancestors = (question.element,)
-            voted.step = f"evidence vote: someone once answered “{recalled.prompt}” with it"
+        if self._library.is_starter:  # the group's own answer beats the starter's, but never a lesson
+            await self._recall(question)
         self._search.admit(question)
         return question
 
+    async def _recall(self, question: Question) -> bool:
+        """Put the best answer from chat in the pool, if there is one."""
+        question.chat_searched = True
+        if recalled := await self._harvest.recall(question.written, self._channel, self._random):
+            log_odds = 0.1 + _RECALLED_EXACTLY * recalled.margin**2
+            voted = nominate(question, self._search.pool, ("chat", ""), (recalled.reply,), log_odds)
+            voted.ancestors = (question.element,)
+            voted.step = f"evidence vote: someone once answered “{recalled.prompt}” with it"
+        return recalled is not None
+
     def _is_busy(self, question: Question) -> bool:
         hard = not question.said and self._search.trigger.value < _BUSY_TRIGGER
-        return hard and question.substitutions > _BUSY_SUBSTITUTIONS * question.corpus.usual_substitutions
+        return hard and question.substitutions > question.corpus.usual_substitutions
 
-    def _give_up(self, request: _Request, question: Question) -> list[Output]:
+    async def _give_up(self, request: _Request, question: Question) -> list[Output]:
+        """With nothing said, first try the chat, and then the turn's sentences one by one."""
+        if not question.said and not question.chat_searched and await self._recall(question):
+            self._search.trigger.restart(FLOOR)
+            return []
         if request.untried is None:
             parts = sentences(request.text)
             request.untried = parts[-_MOST_SENTENCES:] if len(parts) > 1 else []

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from statistics import median
 
 from sociolect.engines.lessons import Lesson, Tag
 from sociolect.engines.mrdf.packs import Pack, learn_packs
@@ -54,11 +53,20 @@ class Corpus:
         self.cutting_points = KnownStrings(self.packs)
         self.relations: set[tuple[str, str]] = set()
         self.rewordings: dict[str, list[str]] = {}
+        leaning = (
+            prompt
+            for prompt, sample in samples
+            if sample.after and any(pack.ellipsis for pack in self._packs_within(prompt))
+        )
+        self._longest_ellipsis = 2 * max(map(len, leaning), default=0)
         work = (sum(len(pack.products) for pack in self._packs_within(prompt)) for prompt, _ in samples)
-        self.usual_substitutions = median([count for count in work if count] or [0])
+        counts = sorted(count for count in work if count) or [0]
+        self.usual_substitutions = counts[len(counts) * 3 // 4]  # three prompts in four lead to no more
 
     def ellipsis(self, text: str) -> float:
-        """How surely a folded input leans on the exchange before it."""
+        """How surely a folded input leans on the exchange before it. A long one has its own subject."""
+        if len(text) > self._longest_ellipsis:
+            return 0.0
         return max((pack.ellipsis for pack in self._packs_within(text)), default=0.0)
 
     def _packs_within(self, text: str) -> list[Pack]:

@@ -15,14 +15,14 @@ from sociolect.engines.mrdf.sides import Side, aligned, swaps
 
 # One set for every language, fitted by benchmarks/mrdf_fit.py.
 WEIGHTS: Mapping[str, float] = {
-    "sentence": -0.6,
-    "shared": 3.3,  # the input's weight that the sentence has too
-    "on subject": 5.1,  # the share of the sentence that is such
-    "built": 0.3,  # split, substitute and merge made exactly this sentence
-    "borrowed": 3.4,  # explained by the exchange that an ellipsis leans on
-    "casual": 1.6,  # in unfamiliar wording, less can be expected to match
+    "sentence": -0.9,
+    "shared": 3.4,  # the input's weight that the sentence has too
+    "on subject": 5.2,  # the share of the sentence that is such
+    "built": 0.1,  # split, substitute and merge made exactly this sentence
+    "borrowed": 3.8,  # explained by the exchange that an ellipsis leans on
+    "casual": 1.7,  # in unfamiliar wording, less can be expected to match
     "patterned": -2.9,  # and in a sample's wording, more
-    "only a reply": -3.8,  # it was never given as knowledge
+    "only a reply": -3.9,  # it was never given as knowledge
     "answerable": -1.5,  # another sentence has what this one lacks
     "rarest lacking": -1.9,
     "lacking inside": -0.9,
@@ -30,20 +30,20 @@ WEIGHTS: Mapping[str, float] = {
     "input runs on": -3.0,  # "violon" for "violoncelle"
     "starts midway": -1.3,  # "Tischtennis" for "Tennis"
     "product missed": -1.0,  # no "I" for "do you"
-    "extra": -1.6,
-    "unasked news": -2.2,  # "my father likes golf" for "do you like golf"
-    "slot": -6.1,
+    "extra": -1.5,
+    "unasked news": -2.1,  # "my father likes golf" for "do you like golf"
+    "slot": -6.0,
     "slot gap": 1.3,  # the unexplained stretch that fills the slot
     "slot news": 2.6,
-    "slot extra": -1.8,  # further unexplained stretches
-    "slot topic lost": -5.1,  # "my favourite colour" for "your favourite song"
-    "prompt": -0.3,
-    "prompt shared": 4.4,
-    "prompt extra": -7.0,
+    "slot extra": -1.5,  # further unexplained stretches
+    "slot topic lost": -5.0,  # "my favourite colour" for "your favourite song"
+    "prompt": -0.4,
+    "prompt shared": 4.5,
+    "prompt extra": -7.1,
     "prompt lacking": -3.4,
     "prompt lacking inside": -3.4,
     "prompt lacking answerable": -0.8,
-    "prompt stuck": -1.6,
+    "prompt stuck": -1.5,
     "prompt starts midway": -0.1,  # "hello" for "cello"
 }
 

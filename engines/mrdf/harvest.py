@@ -7,44 +7,56 @@ import asyncio
 from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice, pairwise
 from random import Random
 
 from sociolect.engines import Archive, Transcript
 from sociolect.engines.mrdf.exchanges import Exchange, ExchangeIndex, Hashes, exchange_of, hashes_of
 
 _MOST_RECENT = 5000  # exchanges since the last training; older ones wait for the next
-# Lines logged in other channels may fill a shortlist, so it is widened until something can be quoted.
-_SHORTLISTS = (12, 120, 1200)
-_AS_NEAR = 0.97
+# Lines logged in other channels may fill a shortlist, so it is widened while most of it can't be quoted.
+_SHORTLISTS = (24, 200, 1200)
+_AS_GOOD = 0.98
+_FULL_SUPPORT = 0.15  # a reply's similarity to the input
+_ECHO = 0.6
+_MOST_SUPPORT = 0.5
 
 
 @dataclass(frozen=True, slots=True)
 class Recalled:
     prompt: str
     reply: str
-    similarity: float
-    margin: float  # from 0 for just near enough to 1 for the same words
+    margin: float  # from 0 for just enough evidence to 1 for the same words
+    rank: float
 
 
-def needed_similarity(hashes: Hashes) -> float:
-    """Two short texts can be alike by sharing one word, so the shorter the input, the nearer it must be."""
-    return max(_LONG, min(_SHORT, _SHORT - (len(hashes) - _FROM) * _SLOPE))
+def shortlist(index: ExchangeIndex, hashes: Hashes, most: int = _SHORTLISTS[0]) -> list[int]:
+    return index.nearest(hashes, _needed(hashes) / 2, most)
 
 
-_LONG, _SHORT, _FROM, _SLOPE = 0.35, 0.7, 15, 0.01
+def _needed(hashes: Hashes) -> float:
+    """Two short texts can be alike by sharing one word, so a short input needs more evidence."""
+    return max(0.55, min(0.8, 0.95 - len(hashes) / 100))
 
 
-def best_exchanges(
+def weigh_exchanges(
     index: ExchangeIndex, hashes: Hashes, numbers: Sequence[int], texts: Mapping[int, str]
 ) -> list[Recalled]:
-    """Score shortlisted exchanges by their texts as they are now: some may be edited, or gone."""
-    needed, found = needed_similarity(hashes), list[Recalled]()
-    for number in numbers:
-        prompt_keys, reply_keys = index.messages(number)
-        if len(found) < _SHORTLISTS[0] and all(key in texts for key in prompt_keys + reply_keys):
-            prompt, reply = ("\n".join(texts[key] for key in keys) for keys in (prompt_keys, reply_keys))
-            if (similarity := index.similarity(hashes, hashes_of(prompt))) >= needed:
-                found.append(Recalled(prompt, reply, similarity, (similarity - needed) / (1 - needed)))
+    """Those with enough evidence, going by their texts as they are now: some may be edited, or gone.
+
+    The evidence is how near the prompt is. A reply that takes up the input's words makes up part of the rest.
+    """
+    needed, found = _needed(hashes), []
+    sides = map(index.messages, numbers)
+    present = (each for each in sides if all(key in texts for keys in each for key in keys))
+    for each in islice(present, _SHORTLISTS[0]):
+        prompt, reply = ("\n".join(texts[key] for key in keys) for keys in each)
+        said = hashes_of(reply)
+        near, taken_up = index.similarity(hashes, hashes_of(prompt)), index.similarity(hashes, said)
+        support = _MOST_SUPPORT * min(1, taken_up / _FULL_SUPPORT) if taken_up < _ECHO else 0
+        if (evidence := near + (1 - near) * support) >= needed and near >= needed / 2:
+            substance = min(len(said), 60) / 1000  # among equals, "ok" is the least use
+            found.append(Recalled(prompt, reply, (evidence - needed) / (1 - needed), evidence + substance))
     return found
 
 
@@ -76,23 +88,21 @@ class Harvest:
             for index in (self._recent, self._trained)
             for recalled in await self._recall_from(index, hashes, channel)
         ]
-        best = max((recalled.similarity for recalled in found), default=0)
-        return (
-            random.choice([each for each in found if each.similarity >= _AS_NEAR * best]) if found else None
-        )
+        best = max((recalled.rank for recalled in found), default=0)
+        return random.choice([each for each in found if each.rank >= _AS_GOOD * best]) if found else None
 
     async def _recall_from(self, index: ExchangeIndex, hashes: Hashes, channel: str) -> list[Recalled]:
         if not len(index):
             return []
-        numbers = await asyncio.to_thread(index.nearest, hashes, needed_similarity(hashes), _SHORTLISTS[-1])
-        start = 0
-        for end in _SHORTLISTS:
-            if shortlist := numbers[start:end]:
-                keys = {key for number in shortlist for side in index.messages(number) for key in side}
-                texts = await self._archive.quotable(keys, channel)
-                if found := best_exchanges(index, hashes, shortlist, texts):
-                    return found
-            start = end
+        numbers = await asyncio.to_thread(shortlist, index, hashes, _SHORTLISTS[-1])
+        for start, end in pairwise((0, *_SHORTLISTS)):
+            if not (batch := numbers[start:end]):
+                break
+            keys = {key for number in batch for side in index.messages(number) for key in side}
+            texts = await self._archive.quotable(keys, channel)
+            found = weigh_exchanges(index, hashes, batch, texts)
+            if found or 2 * len(texts) > len(keys):
+                return found
         return []
 
 

@@ -52,13 +52,14 @@ class Miner:
         self._reword(entry, other, after, other_after, rest_is_same=before == other_before)
 
     def _reword(self, entry: Entry, other: Entry, part: str, instead: str, rest_is_same: bool) -> None:
-        """Note that one string can stand for another: in prompts with one answer, or by adding to a product."""
+        """One string stands for another if two prompts with one answer differ by it, or if it extends it."""
         if not (part.strip() and instead.strip()) or part == instead or len(instead) > LONGEST_FRAGMENT:
             return
         answers = {sample.replies for sample in entry.samples}
         same_answer = rest_is_same and any(sample.replies in answers for sample in other.samples)
         extends = entry.knowledge and other.knowledge and part in self._products and part in instead
-        if same_answer or extends:
+        telling = min(map(self.corpus.statistics.bits, (part, instead))) >= _LEAST_BITS
+        if extends or (same_answer and telling):
             wordings = self.corpus.rewordings.setdefault(part, [])
             if instead not in wordings and len(wordings) < _MOST_REWORDINGS:
                 wordings.append(instead)

@@ -41,10 +41,12 @@ class Question:
         self.undrawn: dict[Element, dict[str, float]] = {}  # what is left of each pack
         self.products: dict[Element, list[Element]] = {}  # by their source
         self.merged: dict[str, Element] = {}
+        self.merges_tried: set[tuple[Element, int]] = set()  # each with how many partners there were
         self.built: dict[str, Element] = {}  # permitted sentences that derive from all of the input
         self.candidates: dict[tuple[str, str], Element] = {}  # by the vote and the text it was cast for
         self.said: list[Element] = []
         self.substitutions = 0
+        self.chat_searched = False
         self.is_context = False  # it is in the pool only to be leant on
         self.reading: Reading | None = None
         self.counted = -1  # the findings at the last evidence vote

@@ -93,14 +93,19 @@ def _packs(question: Question) -> Iterator[tuple[Span, Element, Pack]]:
 
 
 def _slot(question: Question) -> float:
-    return max((pack.slot for _, _, pack in _packs(question)), default=0.0)
+    """The "what" of "what about" asks for nothing."""
+    leaning = [part.covers for _, part, pack in _packs(question) if pack.ellipsis > pack.slot]
+    free = (pack for _, part, pack in _packs(question) if not any(part.covers & each for each in leaning))
+    return max((pack.slot for pack in free), default=0.0)
 
 
 def _sources(question: Question) -> Iterator[Source]:
     """Leaves out a source that lies within a longer one which several samples show."""
     trusted = [part.covers for _, part, pack in _packs(question) if pack.samples > 1]
     for span, part, pack in _packs(question):
-        if not any(other != part.covers and other & part.covers == part.covers for other in trusted):
+        if pack.ellipsis and (question.context or not question.corpus.ellipsis(question.text)):
+            yield Source(span, 0.0, [])  # the samples' exchanges are not the one that it leans on
+        elif not any(other != part.covers and other & part.covers == part.covers for other in trusted):
             drawn = [product for product in question.products.get(part, ()) if product.text in pack.products]
             products = [(product, pack.products[product.text]) for product in drawn]
             products += [

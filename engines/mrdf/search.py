@@ -12,7 +12,7 @@ from sociolect.engines.mrdf.votes import EvidenceVote, Vote
 TREATMENTS: Sequence[Treatment] = (Split(), Substitute(), Merge(), Vote(), EvidenceVote())
 
 _SELECT_DRAWS = 16
-_AS_GOOD = 0.85  # of the first reply's score
+_AS_GOOD = 0.8  # of the first reply's score
 
 
 class Search:
@@ -59,7 +59,7 @@ class Search:
 
 
 def _may_follow(element: Element) -> bool:
-    """After the first reply comes the rest of its sample; then, for a slot, what fills it on the same evidence."""
+    """After a reply comes the rest of its sample, or what fills the same slot on the same evidence."""
     question = element.question
     if not question.said:
         return True

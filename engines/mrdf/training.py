@@ -9,12 +9,13 @@ import numpy as np
 
 from sociolect.engines import SociolectError, TooLittleData, TrainingJob, TrainingReport, Utterance
 from sociolect.engines.mrdf.exchanges import Exchange, ExchangeIndex, exchange_of, hashes_of
-from sociolect.engines.mrdf.harvest import best_exchanges, last_key_of, needed_similarity
+from sociolect.engines.mrdf.harvest import last_key_of, shortlist, weigh_exchanges
 from sociolect.engines.mrdf.version import read_version, write_version
 
 _MOST_EXCHANGES = 250_000
 _HELD_OUT = 300
 _SAMPLES = 3
+_TOLERANCE = 0.1
 _READING_SHARE = 0.6  # of the time
 
 Pair = tuple[Utterance, Utterance]
@@ -50,17 +51,30 @@ def train(job: TrainingJob) -> TrainingReport:
     held_out = [pair for pair, _ in Random(job.seed).sample(learnt, min(_HELD_OUT, len(learnt)))]
     texts = _texts_by_key(pairs)
     answers = _answers(index, held_out, texts)
-    better = not (np.array_equal(index.keys, current.keys) and np.array_equal(index.hashes, current.hashes))
-    notes.append(f"It knows {len(index):,} exchanges{'' if better else ', the same ones as before'}.")
+    before, after = _scores(_answers(current, held_out, texts), held_out), _scores(answers, held_out)
+    objection = _objection(index, current, texts, after["answered"] - before["answered"])
+    notes.append(objection or f"It knows {len(index):,} exchanges.")
     used = {utterance.keys: utterance.group or "" for pair, _ in learnt for utterance in pair}
     return TrainingReport(
-        better=better,
+        better=not objection,
         messages=Counter(group for keys, group in used.items() for _ in keys),
-        before=_scores(_answers(current, held_out, texts), held_out),
-        after=_scores(answers, held_out),
+        before=before,
+        after=after,
         samples=[(prompt.text, "", answer) for (prompt, _), answer in answers[:_SAMPLES]],
         notes=notes,
     )
+
+
+def _objection(new: ExchangeIndex, current: ExchangeIndex, texts: Mapping[int, str], gain: float) -> str:
+    """Why the current version should stay, if it should. Its messages that are gone count for nothing."""
+    if np.array_equal(new.keys, current.keys) and np.array_equal(new.hashes, current.hashes):
+        return "There is nothing new to learn."
+    still_known = sum(key in texts for key in current.keys[:, 1, 0].tolist())
+    if len(new) < (1 - _TOLERANCE) * still_known:
+        return f"It knows {len(new):,} exchanges where the current version knows {still_known:,}."
+    if gain < -_TOLERANCE and len(new) >= _HELD_OUT:  # fewer prompts would measure only chance
+        return "It answers clearly fewer prompts than the current version."
+    return ""
 
 
 def _current(job: TrainingJob) -> ExchangeIndex:
@@ -71,7 +85,7 @@ def _current(job: TrainingJob) -> ExchangeIndex:
 
 
 def _texts_by_key(pairs: Sequence[Pair]) -> dict[int, str]:
-    texts = {}
+    texts: dict[int, str] = {}
     for pair in pairs:
         for utterance in pair:
             lines = utterance.text.split("\n", len(utterance.keys) - 1)
@@ -84,10 +98,10 @@ def _answers(index: ExchangeIndex, pairs: Sequence[Pair], texts: Mapping[int, st
     answers = []
     for pair in pairs:
         hashes = hashes_of(pair[0].text)
-        nearest = index.nearest(hashes, needed_similarity(hashes), 12)
+        nearest = shortlist(index, hashes)
         others = [number for number in nearest if pair[0].keys[0] not in index.messages(number)[0]]
-        if found := best_exchanges(index, hashes, others, texts):
-            answers.append((pair, max(found, key=lambda recalled: recalled.similarity).reply))
+        if found := weigh_exchanges(index, hashes, others, texts):
+            answers.append((pair, max(found, key=lambda recalled: recalled.rank).reply))
     return answers
 
 

@@ -82,15 +82,17 @@ class Merge:
     The result averages its parents in score and in lifespan.
     """
 
-    draws: ClassVar[int] = 4
+    draws: ClassVar[int] = 16
 
     def __call__(self, element: Element, pool: Pool) -> None:
         question = element.question
         if element.span or not element.covers or len(question.merged) >= _MOST_MERGES or question.crowded:
             return
         sentences, relations = question.shortlisted_sentences, question.corpus.relations
-        if element.text not in sentences:
+        tried = element, len(question.parts) + question.substitutions
+        if element.text not in sentences or tried in question.merges_tried:
             return
+        question.merges_tried.add(tried)
         best: tuple[str, Element, Element] | None = None
         products = (product for drawn in question.products.values() for product in drawn if product.covers)
         for other in (*question.parts.values(), *products):

@@ -43,7 +43,8 @@ class Vote:
         if not entry or not entry.sentence:
             return
         question.built[element.text] = element
-        lines, log_odds = (entry.sentence,), _BUILT
+        lines: tuple[str, ...] = (entry.sentence,)
+        log_odds = _BUILT
         if element.ancestors == (question.element,):
             prompt = question.corpus.by_text[question.text]
             lines, log_odds = (
@@ -112,4 +113,5 @@ def _support(question: Question, text: str, products: Sequence[Element]) -> tupl
     for product in sorted(products, key=lambda product: -len(product.text)):
         if not any(product.text in other.text for other in longest):
             longest.append(product)
-    return (question.element, *longest[:3])
+    inputs = (question.context.element, question.element) if question.context else (question.element,)
+    return (*inputs, *longest[:3])

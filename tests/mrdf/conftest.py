@@ -1,0 +1,22 @@
+import pytest
+
+from tests.mrdf.talk import Archive, load, shop
+
+
+@pytest.fixture
+async def opened(tmp_path):
+    """Loads models that share one cache, and closes them afterwards."""
+    models = []
+
+    async def open_model(archive, version=None):
+        models.append(await load(archive, tmp_path / "cache", version))
+        return models[-1]
+
+    yield open_model
+    for model in models:
+        await model.close()
+
+
+@pytest.fixture
+async def baker(opened):
+    return await opened(Archive(shop()))
