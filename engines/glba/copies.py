@@ -47,4 +47,4 @@ def _joined(parts: list[str], size: int) -> list[str]:
 
 def _places(runs: NDArray[np.uint64], bits: int) -> NDArray[np.uint64]:
     stride = (runs * _MIXER) >> np.uint64(32)
-    return (runs[:, None] + stride[:, None] * _PROBES) % np.uint64(bits)
+    return np.asarray((runs[:, None] + stride[:, None] * _PROBES) % np.uint64(bits), np.uint64)

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from safetensors import SafetensorError, safe_open
 
 from sociolect.engines.errors import SociolectError
+from sociolect.engines.glba.casing import Case
 
 FORMAT = 1
 WEIGHTS = "head.safetensors"
@@ -20,8 +21,14 @@ class Group(BaseModel):
 
     messages: int
     length: float  # of its median message, in tokens
+    case: Case = None  # if it nearly always writes in one
     boost: float = 0.0  # how far beyond real life its lean is taken at strength 1
     telling_words: tuple[str, ...] = ()
+
+    @property
+    def usual_length(self) -> float:
+        """The length to aim for: its own, within what still reads as a reply."""
+        return min(max(self.length, 5), 20)
 
 
 class Description(BaseModel):

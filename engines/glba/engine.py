@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from sociolect.engines.glba.version import Repertoire
 
 
-
 class GlbaOptions(EngineOptions):
     backbone: str = Field(DEFAULT_BACKBONE, min_length=1)  # a name on huggingface.co, or a folder
 
@@ -68,9 +67,9 @@ class GlbaEngine(Engine):
         return train(job, clock, self.options.backbone, self.folder)
 
     def score(self, job: ScoringJob) -> Scorecard:
-        from sociolect.engines.glba.scoring.scorecard import score
+        from sociolect.engines.glba.scoring.scorecard import assess
 
-        return score(job, self._backbone_of(job.version), self.folder)
+        return assess(job, self._backbone_of(job.version), self.folder)[0]
 
     def check(self, version: Path | None) -> str:
         backbone = self._backbone_of(version)
@@ -78,7 +77,8 @@ class GlbaEngine(Engine):
         if version is None:
             return f"starter, on {place}"
         description = Description.read(version)
-        return f"trained on {description.everyone.messages:,} messages in {len(description.groups)} groups, on {place}"
+        messages, styles = description.everyone.messages, len(description.groups)
+        return f"trained on {messages:,} messages, {styles} styles of its own, on {place}"
 
     async def close(self) -> None:
         workers, self._workers = self._workers, {}

@@ -11,13 +11,17 @@ _NOT_OURS = re.compile(
     r"\ufffd|<\|| ?\b(?:https?://|www\.)|(?:^|\s)(?:[AB]|[Uu]ser|[Aa]ssistant|[Ss]ystem):|\[\w+(?: \w+)?\]"
 )
 _ASSISTANT = re.compile(
-    r"\b(?:as an ai|an ai\b|language model|text-based|assist(?:ant|ance)?\b|(?:happy|glad|here) to help"
-    r"|how (?:can|may) i help|feel free to|let me know if|i apologi[sz]e|(?:can't|cannot|unable to) (?:provide|fulfil)"
-    r"|(?:don't|do not) have (?:any |a )?(?:personal|access|the ability|physical)|hugging ?face|smollm)"
+    r"\b(?:an ai\b|language model|text-based|assist(?:ant|ance)?\b|hugging ?face|smollm"
+    r"|(?:happy|glad|here) to help|i can help (?:you )?with|how (?:can|may) i help|anything else i can"
+    r"|feel free to|let me know if|i apologi[sz]e|(?:can't|cannot|unable to) (?:provide|fulfil)"
+    r"|(?:don't|do not) have (?:any |a )?(?:personal|access|the ability|physical))"
 )
+_STAMMER = re.compile(r"\b(?!no\b|very|really|yeah|yes|ha)([\w']+), (?:u[hm], )?\1\b|\bu[hm],.*\bu[hm],")
+_GREETINGS = frozenset({"hi", "hey", "hello", "morning", "evening", "night", "goodnight", "bye", "happy"})
 _OPEN_BRACKET = re.compile(r"\(\w[^)]*$")
 _HANGING = re.compile(
-    r"(?:[,:;]|(?<!\w)-|--|\b(?:a|an|the|and|but|or|because|if|my|your|uh|um|i|i'm|it's|that's|than)\W{0,2}(?<![?]))$"
+    r"(?:[,:;]|(?<!\w)-|--"
+    r"|\b(?:a|an|the|and|but|or|because|if|my|your|uh|um|i|i'm|it's|that's|than)\W{0,2}(?<![?]))$"
 )
 
 
@@ -38,6 +42,7 @@ def flaws(text: str, lines: Sequence[Line], recent: Sequence[str]) -> list[str]:
         "sounds like an assistant": _ASSISTANT.search(lowered),
         "unfinished": _HANGING.search(lowered) or text.count('"') % 2 or _OPEN_BRACKET.search(text),
         "repeats itself": len(set(_runs(words, 3))) < len(words) - 2,
+        "stammers": _STAMMER.search(lowered),
         "echoes the chat": any(echoes(words, theirs) for theirs in said),
         "said lately": any(text == mine or echoes(words, words_of(mine)) for mine in recent),
     }
@@ -47,7 +52,7 @@ def flaws(text: str, lines: Sequence[Line], recent: Sequence[str]) -> list[str]:
 def echoes(words: Sequence[str], earlier: Sequence[str]) -> bool:
     """Whether these words are mostly the earlier ones over again."""
     if len(words) < 3:
-        return bool(words) and words == earlier
+        return bool(words) and words == earlier and _GREETINGS.isdisjoint(words)
     pairs, known = _runs(words, 2), set(_runs(earlier, 2))
     return sum(pair in known for pair in pairs) >= 0.5 * len(pairs) + 0.5
 

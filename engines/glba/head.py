@@ -80,7 +80,7 @@ class CommonVoice(nn.Module):
 
 
 class GroupVoices(nn.Module):
-    """The gated group term. Its vector e_g scales features of the moment, so it can swap one word for another."""
+    """The gated group term. e_g scales features of the moment, so it can swap one word for another."""
 
     def __init__(self, groups: int, gated: bool) -> None:
         super().__init__()

@@ -40,7 +40,7 @@ def choose_units(script: Script, messages: Sequence[Sequence[int]], vocabulary: 
 
 
 def unit_vectors(script: Script, backbone: Backbone, unit_of: Tensor) -> Tensor:
-    """The main directions of the words' embeddings, and their shapes: what is learnt of one helps its like."""
+    """Each word's shape and its embedding's main directions, so that like words are learnt together."""
     tokens = torch.where(unit_of >= POOLS)[0]
     tokens = tokens[unit_of[tokens].argsort()]
     vectors = torch.zeros(POOLS + len(tokens), VECTOR_WIDTH)

@@ -64,7 +64,7 @@ class Reader:
         self._recent: OrderedDict[tuple[int, ...], Past] = OrderedDict()
 
     def prompt(self, tokens: Sequence[int]) -> Steps[Past]:
-        """Read what follows the opening. A channel's next prompt extends its last, so only the news is read."""
+        """Read what follows the opening. A channel's next prompt extends its last, so little is new."""
         key = tuple(tokens)
         known = max((it for it in self._recent if it == key[: len(it)]), key=len, default=())
         past = self._recent.pop(known, self.opening)

@@ -18,23 +18,29 @@ from sociolect.engines.glba.reader import Reader, Steps
 from sociolect.engines.glba.version import PLAIN, Version
 
 _SHORTLIST = 32
+_TEMPERATURE = 0.7
 _PLAUSIBLE = 0.03  # of the likeliest token's probability; no strength can reach a token below it
-_TEMPERATURE = 0.65
 _EXTRA_BOOST = 2.0  # at strength 2, even for a group that needs none at strength 1
+_ENOUGH = 0.85  # of the drafts finished
+
+# The rest are in nats, on the logits.
 _MOST_PUSH = 2.5
 _REPEAT_COST = 0.8
+_COMMA_COST = 0.4
 _SIBLING_COST = 0.4  # spreads the drafts out, so that ranking has a real choice
-_SENSE = 0.4
-_SENSE_FLOOR = 4.0
-_WIND_DOWN = 0.15  # added to the ending's logit for each token past the usual length
+_WIND_DOWN = 0.15  # for the ending, for each token past the usual length
+_SENSE, _SENSE_RANGE = 0.35, 4.0  # a second say for the backbone, which knows best what was said
+_SLANG = 1.5
+_CLICHE_COST, _CLICHE_FROM = 0.3, -6.0  # against words that the last word alone predicts
 
 
 @dataclass(slots=True)
 class Draft:
     tokens: list[int] = field(default_factory=list)
     gates: list[float] = field(default_factory=list)
-    likelihood: float = 0.0  # log-probability in the voice as learnt, the ending included
-    backbone: list[float] = field(default_factory=list)  # each token's log-probability to the bare backbone
+    voiced: float = 0.0  # log-probability in the voice as learnt, the ending included
+    backbone: float = 0.0  # the backbone's own opinion of its tokens
+    stock: float = 0.0  # and from word pairs alone
     ended: bool = False
 
 
@@ -44,7 +50,8 @@ class Shortlist(NamedTuple):
     tokens: NDArray[np.int64]
     units: NDArray[np.int64]
     voiced: NDArray[np.float32]  # log-probability in the voice as learnt
-    backbone: NDArray[np.float32]  # log-probability without the head
+    backbone: NDArray[np.float32]  # the backbone's own, except for slang
+    stock: NDArray[np.float32]  # log-probability from the token before alone
     push: NDArray[np.float32]  # the exaggeration of the group's lean
     gate: float
 
@@ -57,8 +64,8 @@ class Sampler:
         self._steered = self._group != self._plain and style.strength > 0
         self._learnt = min(style.strength, 1.0)
         self._boost = style.strength * group.boost + max(style.strength - 1, 0) * _EXTRA_BOOST
-        self.usual_length = min(max(group.length, 4), 24)
-        self.most_tokens = int(16 + 1.5 * self.usual_length)
+        self._usual_length = group.usual_length
+        self.most_tokens = int(16 + 1.5 * self._usual_length)
 
     def write(self, prompt: Past, count: int, recent: Sequence[Sequence[int]] = ()) -> Steps[list[Draft]]:
         """`recent` is the bot's last few replies, whose ways of starting are not to become a habit."""
@@ -77,14 +84,16 @@ class Sampler:
                 for draft in alike:
                     if not draft.ended:
                         going.setdefault((past, draft.tokens[-1]), []).append(draft)
-            if not going or length + 1 == self.most_tokens:
+            if length + 1 == self.most_tokens or not going or _enough(drafts, length - self._usual_length):
                 break
             pasts = yield [(past, [token]) for past, token in going]
             rows = list(zip(pasts, going.values(), strict=True))
         return drafts
 
     @torch.inference_mode()
-    def _shortlists(self, states: Tensor, previous: list[int], length: int, context: Tensor) -> list[Shortlist]:
+    def _shortlists(
+        self, states: Tensor, previous: list[int], length: int, context: Tensor
+    ) -> list[Shortlist]:
         version, head = self._version, self._version.head
         chances = self._reader.backbone.logits(states).softmax(1)
         expected = lexicon.pool(chances, version.unit_of, version.units)
@@ -92,7 +101,8 @@ class Sampler:
         features = head.common.features(
             Moments(states, expected, before, torch.full_like(before, length), context)
         )
-        logits = head.common(features, expected, version.counts.following(before))
+        following = version.counts.following(before)
+        logits = head.common(features, expected, following)
 
         def steer(group: int) -> tuple[Tensor, Tensor, Tensor]:
             groups = torch.full_like(before, group)
@@ -113,27 +123,59 @@ class Sampler:
         change = (logits.log_softmax(1) - expected).exp_()
         voiced, tokens = change.gather(1, version.unit_of.expand_as(chances)).mul_(chances).topk(_SHORTLIST)
         units = version.unit_of[tokens]
-        columns = tokens, units, voiced.log(), chances.gather(1, tokens).log(), push.gather(1, units), gate[:, 0]
+        columns = (
+            tokens,
+            units,
+            voiced.log(),
+            _sense(voiced.log(), chances.gather(1, tokens).log()),
+            following.gather(1, units),
+            push.gather(1, units),
+            gate[:, 0],
+        )
         return [Shortlist(*row) for row in zip(*(column.cpu().numpy() for column in columns), strict=True)]
 
     def _extend(self, alike: list[Draft], openers: Counter[int], shortlist: Shortlist) -> None:
-        tokens, units, voiced, backbone, push, gate = shortlist
-        so_far, pieces = alike[0].tokens, self._reader.script.pieces
-        used = Counter(token for token in so_far if pieces[token][-1:].isalpha()) if so_far else openers
-        repeats = np.array([used[token] for token in tokens.tolist()])
-        # A group's favourite word is pushed once, or it would be glued onto everything.
-        scores = voiced + np.clip(push, -_MOST_PUSH, _MOST_PUSH * (repeats == 0)) - _REPEAT_COST * repeats
-        scores += _SENSE * np.maximum(backbone - backbone.max(), -_SENSE_FLOOR)
-        scores[units == lexicon.END] += _WIND_DOWN * max(len(so_far) - self.usual_length, 0)
-        scores[voiced < voiced[0] + np.log(_PLAUSIBLE)] = -np.inf
+        scores = self._scores(alike[0].tokens, openers, shortlist)
         for draft in alike:
             pick = (scores / _TEMPERATURE + self._rng.gumbel(size=len(scores))).argmax()
             scores[pick] -= _SIBLING_COST
-            token = int(tokens[pick])
-            draft.likelihood += float(voiced[pick])
-            draft.ended = bool(units[pick] == lexicon.END)
+            token = int(shortlist.tokens[pick])
+            draft.voiced += float(shortlist.voiced[pick])
+            draft.ended = bool(shortlist.units[pick] == lexicon.END)
             # Some vocabularies have one token for a full stop and the line break after it.
-            if not draft.ended or pieces[token].partition("\n")[0].strip():
+            if not draft.ended or self._reader.script.pieces[token].partition("\n")[0].strip():
                 draft.tokens.append(token)
-                draft.gates.append(float(gate))
-                draft.backbone.append(float(backbone[pick]))
+                draft.gates.append(float(shortlist.gate))
+                draft.stock += float(shortlist.stock[pick])
+                draft.backbone += float(shortlist.backbone[pick])
+
+    def _scores(self, so_far: list[int], openers: Counter[int], shortlist: Shortlist) -> NDArray[np.float32]:
+        tokens, units, voiced, backbone, stock, push, _ = shortlist
+        pieces = [self._reader.script.pieces[token] for token in tokens.tolist()]
+        words = np.array([piece[-1:].isalpha() for piece in pieces])
+        used = Counter(so_far) if so_far else openers
+        repeats = np.array([used[token] for token in tokens.tolist()])
+
+        # A group's favourite word is pushed once, or it would be glued onto everything.
+        scores: NDArray[np.float32] = voiced + np.clip(push, -_MOST_PUSH, _MOST_PUSH * (repeats == 0))
+        scores -= repeats * (_REPEAT_COST * words + _COMMA_COST * np.equal(pieces, ","))
+        if words.any():
+            cliche = np.maximum(stock - _CLICHE_FROM, 0) * (units >= lexicon.POOLS)
+            taste = _SENSE * np.maximum(backbone - backbone.max(), -_SENSE_RANGE) - _CLICHE_COST * cliche
+            # This chooses among words only: how often to use a mark or an emoji is the voice's business.
+            scores += words * (taste - np.average(taste, weights=words * np.exp(voiced) + 1e-12))
+        scores[units == lexicon.END] += _WIND_DOWN * max(len(so_far) - self._usual_length, 0)
+        scores[voiced < voiced[0] + np.log(_PLAUSIBLE)] = -np.inf
+        return scores
+
+
+def _sense(voiced: Tensor, backbone: Tensor) -> Tensor:
+    """A word that the head lifts a long way is the voice's own, and the backbone's dislike of it is no news."""
+    return torch.lerp(
+        backbone.clamp(min=-30), voiced.clamp(min=-30), (voiced - backbone - _SLANG).nan_to_num().clamp(0, 1)
+    )
+
+
+def _enough(drafts: Sequence[Draft], overrun: float) -> bool:
+    """Whether to give up on the last drafts: they are past the usual length, and most are done."""
+    return overrun > 0 and sum(draft.ended for draft in drafts) >= _ENOUGH * len(drafts)

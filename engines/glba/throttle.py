@@ -17,7 +17,7 @@ _RETRY_SECONDS = 3.0
 
 
 class Throttle:
-    """For one thread's use. OpenMP keeps the count for each thread, so the rest of the process is unaffected."""
+    """For one thread's use. OpenMP keeps the count for each thread, so the others are unaffected."""
 
     def __init__(self) -> None:
         self._openmp = ThreadpoolController().select(user_api="openmp")

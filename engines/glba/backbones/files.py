@@ -10,7 +10,7 @@ from typing import Any
 from huggingface_hub import snapshot_download, try_to_load_from_cache
 from huggingface_hub.errors import RepositoryNotFoundError
 from huggingface_hub.utils import HFValidationError, validate_repo_id  # type: ignore[attr-defined]
-from tqdm import tqdm
+from tqdm.auto import tqdm
 
 from sociolect.engines.errors import SociolectError
 
@@ -23,7 +23,8 @@ _SAMPLE_BYTES = 1 << 20
 
 class _NoBar(tqdm):  # type: ignore[type-arg]
     def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options | {"disable": True})
+        options["disable"] = True
+        super().__init__(*args, **options)
 
 
 def lasting_name(name: str) -> str:
@@ -64,7 +65,7 @@ def fetch(name: str) -> Path:
     except Exception as error:  # the hub's client lets its HTTP and storage libraries' own errors through
         raise SociolectError(
             f"Could not download {name} from huggingface.co, which is needed once. Check the connection and "
-            "the free disk space and try again, or set `backbone` under [engines.glba] to a folder that holds it."
+            "the free disk space and try again, or set `backbone` under [engines.glba] to a local folder."
         ) from error
     if not _complete(folder):
         raise SociolectError(f"{name} did not download as {_NEEDS}. Try again, or choose another backbone.")

@@ -1,9 +1,11 @@
 """The reference route, through transformers: any causal architecture, on a CPU or a GPU."""
 
 import inspect
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -22,7 +24,7 @@ def quietly() -> Iterator[None]:
     hook = transformers_logging.set_tqdm_hook(
         lambda bar, args, options: bar(*args, **options | {"disable": True})
     )
-    transformers_logging.set_verbosity(transformers_logging.ERROR)
+    transformers_logging.set_verbosity(logging.ERROR)
     try:
         yield
     finally:
@@ -60,7 +62,7 @@ class PlainBackbone(Backbone):
             use_cache=True,
             **{self._cache_argument: cache},
         )
-        layers = cache.layers
+        layers: list[Any] = cache.layers
         new = torch.stack(
             [torch.stack([it.keys[:, :, longest:], it.values[:, :, longest:]]) for it in layers]
         )

@@ -110,7 +110,9 @@ class TunedBackbone(Backbone):
         size, heads = _head_size(config), config["num_attention_heads"]
         shared_heads = config.get("num_key_value_heads") or heads
         self._embeddings = weights.tensor("model.embed_tokens")
-        self._output = pack([self._embeddings if config.get("tie_word_embeddings") else weights.tensor("lm_head")], 1)
+        self._output = pack(
+            [self._embeddings if config.get("tie_word_embeddings") else weights.tensor("lm_head")], 1
+        )
         self._final_gain = weights.tensor("model.norm").float().numpy()
         self._layers = Layers(
             attention_norm=gains("input_layernorm"),

@@ -17,8 +17,8 @@ from sociolect.engines.glba.request import Request, trimmed
 from sociolect.engines.glba.scoring import surface
 from sociolect.engines.glba.script import Line
 from sociolect.engines.glba.speaker import Speaker
-from sociolect.engines.glba.training.clock import Clock
 from sociolect.engines.glba.training import examples
+from sociolect.engines.glba.training.clock import Clock
 from sociolect.engines.glba.training.passages import Message, history, messages_of, passages_of
 from sociolect.engines.glba.training.states import Reading, read_passages
 from sociolect.engines.glba.version import Repertoire
@@ -46,8 +46,11 @@ class Answer:
     text: str
 
 
-def score(job: ScoringJob, backbone: str, folder: Path) -> Scorecard:
-    exchanges = exchanges_of(job.transcripts, CONTEXTS, job.seed)
+def assess(
+    job: ScoringJob, backbone: str, folder: Path, contexts: int = CONTEXTS
+) -> tuple[Scorecard, list[Answer]]:
+    """The scorecard, and the replies that it was made from."""
+    exchanges = exchanges_of(job.transcripts, contexts, job.seed)
     if not exchanges:
         raise TooLittleData(
             "No message here answers another, so there is nothing to score. Give a longer chat."
@@ -64,7 +67,10 @@ def score(job: ScoringJob, backbone: str, folder: Path) -> Scorecard:
     bare = Reader(backbone, adapted=False) if reader.adapted else reader
     if bare is not reader:
         readings = held_out_readings(bare, job.transcripts, clock, job.seed)
-    card = {"perplexity": perplexity, "perplexity_backbone": examples.bare_perplexity(bare.backbone, readings)}
+    card = {
+        "perplexity": perplexity,
+        "perplexity_backbone": examples.bare_perplexity(bare.backbone, readings),
+    }
     del bare
 
     clock.begin("Writing replies", until=0.92)
@@ -77,7 +83,7 @@ def score(job: ScoringJob, backbone: str, folder: Path) -> Scorecard:
     clock.begin("Judging replies", until=1.0)
     card |= Panel(training, held_out, groups).rate(answers)
     clock.tick(1)
-    return card
+    return card, answers
 
 
 def exchanges_of(transcripts: Sequence[Transcript], count: int, seed: int) -> list[Exchange]:

@@ -1,4 +1,4 @@
-"""Trains the shipped adapter and starter head again, in place: `python -m sociolect.engines.glba.training`."""
+"""Makes the shipped adapter and head again, in place: `python -m sociolect.engines.glba.training`."""
 
 from tqdm import tqdm
 
@@ -14,7 +14,9 @@ def main() -> None:
     folder = files.fetch(shipped.DEFAULT_BACKBONE)
     # The adapter sits under every server's head, so the playful styles must stay out of it.
     exchanges = [
-        (it.lines, [it.replies[group] for group in PLAIN_GROUPS]) for it in starter_chat() if it.lot > HELD_OUT_SHARE
+        (it.lines, [it.replies[group] for group in PLAIN_GROUPS])
+        for it in starter_chat()
+        if it.lot > HELD_OUT_SHARE
     ]
     with tqdm(total=100) as bar:
 

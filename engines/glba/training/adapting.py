@@ -79,7 +79,7 @@ def fit_adapter(folder: Path, exchanges: Sequence[Exchange], progress: Progress)
         ).last_hidden_state
         loss = cross_entropy(model.lm_head(states[0, sources]), targets)
         optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         nn.utils.clip_grad_norm_(factors.values(), 1.0)
         optimiser.step()
         progress(f"Fitting the adapter (loss {loss.item():.2f})", (step + 1) / steps)

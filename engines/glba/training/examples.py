@@ -121,7 +121,9 @@ def _total_loss(version: Version, examples: Sequence[Example]) -> float:
     return total
 
 
-def perplexity(backbone: Backbone, readings: Sequence[Reading], version_for: Callable[[str | None], Version]) -> float:
+def perplexity(
+    backbone: Backbone, readings: Sequence[Reading], version_for: Callable[[str | None], Version]
+) -> float:
     """Per token, each message under the version that would answer for its group."""
     versions = [version_for(reading.message.group) for reading in readings]
     loss = 0.0

@@ -16,20 +16,20 @@ from sociolect.engines.glba.training.clock import Clock
 from sociolect.engines.glba.training.examples import Batch, Example, collate, common_voice, in_batches
 
 Fold = tuple[Counts, Sequence[Example]]
-"""Examples, with counts made without them: shown its own answers' counts, the head would trust them too much."""
+"""Examples, with counts made without them: otherwise the head would learn to trust counts too much."""
 
 _RATE = 2e-3
 _DECAY = 0.1
 _DROPOUT = 0.25
-_GATE_COST = 0.02  # nats for a fully open gate, so that it opens only where the group matters
+_GATE_COST = 0.004  # nats for a fully open gate, so that it opens only where the group matters
 _AVERAGING = 0.97
 _STEPS_A_CHECK = 40
 _MOST_CHECKS = 60
 _PATIENCE = 2
 _WORTHWHILE = 0.012  # of all that a stage has gained so far
 
-_STYLE_NATS = 0.25
-_MOST_BOOST = 5.0
+_STYLE_NATS = 0.05  # a token, for each bit that it takes to name the group
+_MOST_BOOST = 12.0
 
 
 class Fitter:
@@ -62,7 +62,7 @@ class Fitter:
     def boost(self, group: int) -> float:
         """How far to exaggerate a group's lean so that it differs from the common voice by a set amount.
 
-        Real groups differ too little to be told apart from one message. One that is already distinct gets none.
+        Real groups differ too little to be told from one message. One that is already distinct gets none.
         """
         counts, examples = self._held_out
         moments = collate(next(in_batches(examples))).moments
@@ -70,12 +70,13 @@ class Fitter:
         groups = torch.full_like(moments.previous, group)
         lean = counts.leaning(moments.previous, groups)
         gate, pull = self._head.steer(features, groups, lean)
+        wanted = _STYLE_NATS * math.log2(max(len(counts.word_lean), 2))
         low, high = 0.0, _MOST_BOOST
-        for _ in range(8):
+        for _ in range(10):
             middle = (low + high) / 2
             styled = (common + pull + middle * gate * lean).log_softmax(1)
             distance = (styled.exp() * (styled - common)).sum(1).mean()
-            low, high = (middle, high) if distance < _STYLE_NATS else (low, middle)
+            low, high = (middle, high) if distance < wanted else (low, middle)
         return round(low, 2)
 
     @torch.enable_grad()
@@ -112,7 +113,7 @@ class Fitter:
         interval = min(_STEPS_A_CHECK, epoch)
         for step, (fold_counts, batch) in enumerate(self._batches(folds), 1):
             optimiser.zero_grad()
-            loss(fold_counts, batch, self._dropout).backward()  # type: ignore[no-untyped-call]
+            loss(fold_counts, batch, self._dropout).backward()
             nn.utils.clip_grad_norm_(parameters, 1.0)
             optimiser.step()
             for name, weights in part.state_dict().items():

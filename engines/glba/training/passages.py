@@ -56,7 +56,7 @@ def passages_of(transcripts: Iterable[Transcript]) -> Iterator[Passage]:
 
 
 def in_reading_order(passages: Iterable[Passage], messages: Iterable[Message]) -> list[Passage]:
-    """Shuffled the same way in every run, with groups taking turns, as there may be time for only the first."""
+    """Shuffled alike in every run, with groups taking turns, as there may be time for only the first."""
     sizes = Counter(message.group for message in messages)
     queues = defaultdict(list)
     for passage in sorted(passages, key=lambda it: lot_of(it.targets[max(it.targets)].lot)):
@@ -75,7 +75,7 @@ def history(utterances: Sequence[Utterance], position: int, turns: int) -> list[
 
 
 def _threads(utterances: Sequence[Utterance]) -> list[tuple[int, list[Utterance]]]:
-    """Chains of answers, each with the number of turns at its start that belong to another and only lead in."""
+    """Chains of answers, each with the number of turns at its start that only lead in."""
     threads = []
     ending_at: dict[int | None, list[Utterance]] = {}
     for position, utterance in enumerate(utterances):

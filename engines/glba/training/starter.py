@@ -1,4 +1,4 @@
-"""The head that serves until a server has trained: shipped for the default backbone, trained for any other."""
+"""The head for untrained servers: shipped for the default backbone, and trained for any other."""
 
 import json
 import logging
@@ -77,7 +77,7 @@ def _syllabus() -> Syllabus:
             target = {len(exchange.lines): Message(reply, group, exchange.lot)}
             passages.append(Passage((*exchange.lines, Line(True, reply)), target))
     messages = [message for passage in passages for message in passage.targets.values()]
-    return Syllabus(messages, passages, (*_GROUPS, PLAIN))
+    return Syllabus(messages, passages, (*_GROUPS, PLAIN), exaggerated=False)
 
 
 def _place(reader: Reader, folder: Path) -> Path:

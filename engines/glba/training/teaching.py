@@ -11,6 +11,7 @@ import torch
 
 from sociolect.engines.errors import SociolectError
 from sociolect.engines.glba import copies, lexicon
+from sociolect.engines.glba.casing import usual_case
 from sociolect.engines.glba.counts import Counts
 from sociolect.engines.glba.description import Description, Group
 from sociolect.engines.glba.head import Head
@@ -35,6 +36,7 @@ class Syllabus:
     messages: Sequence[Message]  # all are counted
     passages: Sequence[Passage]  # read in this order, for as long as there is time
     groups: Sequence[str]  # messages of any other teach only the common voice
+    exaggerated: bool = True  # whether faint styles get a boost
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,26 +112,33 @@ def teach(
     clock.begin("Learning each group's style", until=0.88)
     fitter.fit_groups(clock)
 
-    def describe(name: str, number: int) -> Group:
-        lengths = [
-            size for size, it in zip(tally.lengths, syllabus.messages, strict=True) if it.group == name
-        ]
-        return Group(
-            messages=len(lengths),
-            length=statistics.median(lengths),
-            boost=fitter.boost(number),
-            telling_words=telling[name],
-        )
-
     description = Description(
         backbone=reader.name,
         fingerprint=reader.fingerprint,
         gated=gated,
-        everyone=Group(messages=len(tally.lengths), length=statistics.median(tally.lengths)),
-        groups={name: describe(name, number) for number, name in enumerate(syllabus.groups)},
+        everyone=_habits(syllabus.messages, tally.lengths),
+        groups={
+            name: _habits(syllabus.messages, tally.lengths, name).model_copy(
+                update={
+                    "boost": fitter.boost(number) if syllabus.exaggerated else 0.0,
+                    "telling_words": telling[name],
+                }
+            )
+            for number, name in enumerate(syllabus.groups)
+        },
     )
     version = Version(description, tally.unit_of, counts[_HELD_OUT], head, runs)
     return Outcome(version, [it.reading for it in held_out], len(held_out) + sum(map(len, folds.values())))
+
+
+def _habits(messages: Sequence[Message], lengths: Sequence[int], group: str | None = None) -> Group:
+    """Of one group, or of everyone."""
+    own = [at for at, message in enumerate(messages) if group is None or message.group == group]
+    return Group(
+        messages=len(own),
+        length=statistics.median(lengths[at] for at in own),
+        case=usual_case(messages[at].text for at in own),
+    )
 
 
 def _read(

@@ -1,4 +1,4 @@
-"""A server's training job: choose what to learn from, teach a version, and judge it against the current one."""
+"""A server's training job: choose what to learn from, teach a version, and judge it against the last."""
 
 from collections import Counter
 from collections.abc import Sequence

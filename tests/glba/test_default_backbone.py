@@ -1,0 +1,87 @@
+"""The shipped starter on the real backbone, which the first run downloads."""
+
+import asyncio
+import os
+import re
+import socket
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from sociolect.engines import Reply, Style, Turn
+from sociolect.engines.glba import GlbaEngine, shipped
+from sociolect.engines.glba.backbones import files
+from sociolect.engines.glba.backbones.adapter import Adapter
+from sociolect.engines.glba.backbones.plain import PlainBackbone
+from sociolect.engines.glba.reader import Reader
+from sociolect.engines.glba.script import Line
+from tests.glba.chats import ask, home
+
+PROMPTS = ["I finally passed my exam", "tea or coffee?", "my bus never came", "what did you have for lunch"]
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("default")
+    engine = GlbaEngine(GlbaEngine.Options(), folder)
+    yield asyncio.run(engine.load(home(folder)))
+    asyncio.run(engine.close())
+    assert not list(folder.iterdir()), "the shipped head no longer fits the shipped adapter"
+
+
+async def replies(model, group):
+    return [reply.text for reply in await asyncio.gather(*(ask(model, text, group) for text in PROMPTS))]
+
+
+async def test_the_four_styles_are_recognisable(model):
+    male, female, pirate, bard = [
+        await replies(model, group) for group in ("male", "female", "pirate", "bard")
+    ]
+    assert all(text.islower() and "!" not in text for text in male)
+    assert all(text[0].isupper() for text in female)
+    assert sum(bool(re.search(r"(?i)\b(ye|yer|be|matey|aye|arr)\b|in'", text)) for text in pirate) >= 3
+    assert (
+        sum(bool(re.search(r"(?i)\b(th(ou|ee|y)|hath|doth|shall|tis|friend)\b", text)) for text in bard) >= 3
+    )
+
+
+async def test_it_remembers_the_turn_before_last(model):
+    reply = await ask(
+        model, "what was my cat called again?", "female", history=["my cat is called Miso", "cute"]
+    )
+    assert "Miso" in reply.text
+
+
+async def test_it_does_not_loop_when_its_partner_does(model):
+    conversation, posts = model.converse("channel", seed=0), []
+    for _ in range(6):
+        conversation.hear(Turn("someone", "ok", answer_in=Style("male")))
+        posts += [output.text async for output in conversation.respond() if isinstance(output, Reply)]
+        conversation.hear(Turn("bot", posts[-1], own=True))
+    assert len(set(posts)) == 6
+
+
+async def test_the_tuned_route_is_close_to_float32(model):
+    reader, folder = Reader(shipped.DEFAULT_BACKBONE), files.fetch(shipped.DEFAULT_BACKBONE)
+    adapter = Adapter.load(shipped.adapter_file(), files.fingerprint(folder.glob("model*.safetensors")))
+    tokens = reader.script.opening + reader.script.prompt(
+        Line(at % 2 == 1, it) for at, it in enumerate(PROMPTS)
+    )
+    exact, tuned = (
+        backbone.logits(backbone.read([(None, tokens)])[0].states).log_softmax(1).cpu()
+        for backbone in (PlainBackbone(folder, torch.device("cpu"), adapter), reader.backbone)
+    )
+    assert (exact.exp() * (exact - tuned)).sum(1).mean() < 0.03
+
+
+async def test_a_cached_backbone_loads_quietly_without_a_network(model):
+    code = "from sociolect.engines.glba import reader, shipped; reader.Reader(shipped.DEFAULT_BACKBONE)"
+    with socket.create_server(("127.0.0.1", 0)) as hub:  # ours; it would never answer
+        hub.setblocking(False)
+        env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{hub.getsockname()[1]}"}
+        result = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, check=True)
+        with pytest.raises(BlockingIOError):
+            hub.accept()
+    assert result.stderr == b""
