@@ -25,7 +25,8 @@ class StoredArchive:
     async def quotable(self, keys: Collection[int], channel: str) -> Mapping[int, str]:
         found = await messages.repeatable(self._db, self._server, keys, channel, self._use_logs)
         for conversation in {message.conversation for message in found} - self._rosters.keys():
-            self._rosters[conversation] = Roster(await messages.authors(self._db, self._server, conversation))
+            authors = await messages.authors(self._db, self._server, conversation)
+            self._rosters[conversation] = await asyncio.to_thread(Roster, authors)
         return await asyncio.to_thread(self._quotes, found)
 
     def _quotes(self, found: list[Message]) -> dict[int, str]:

@@ -70,7 +70,10 @@ async def repeatable(
 
 async def authors(db: Database, server: str, conversation: str) -> list[tuple[str, str]]:
     """The id and name of everyone who has written in a conversation."""
-    sql = "SELECT DISTINCT author, author_name FROM messages WHERE server = ? AND conversation = ?"
+    sql = (  # left to itself, SQLite would scan the whole server in order of author
+        "SELECT DISTINCT author, author_name FROM messages INDEXED BY messages_in_order"
+        " WHERE server = ? AND conversation = ?"
+    )
     return [(author, name) for author, name in await db.all(sql, (server, conversation))]
 
 
