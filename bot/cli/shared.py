@@ -87,15 +87,19 @@ def with_app(command: Callable[Concatenate[App, str, P], Awaitable[None]]) -> Ca
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    layout = "{desc}{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-    interval = 0.2 if sys.stderr.isatty() else 10
-    with tqdm(
-        total=1.0, bar_format=layout, leave=False, mininterval=interval, miniters=0, smoothing=0
-    ) as bar:
+    """A bar on a terminal; in a log, a line for each stage and each tenth of the work."""
+    plain, timed = "{desc}{percentage:3.0f}%|{bar}| {elapsed}", ", {remaining} left"
+    with tqdm(total=1.0, bar_format=plain, leave=False, miniters=0, smoothing=0, disable=None) as bar:
+        logged = None
 
         def show(stage: str, done: float) -> None:
-            bar.set_description(stage, refresh=not bar.desc.startswith(stage))
-            bar.update(min(done, 1.0) - bar.n)
+            nonlocal logged
+            if not bar.disable:
+                bar.bar_format = plain + timed if done > 0.05 else plain  # any earlier, it is a wild guess
+                bar.set_description(stage, refresh=False)
+                bar.update(min(done, 1.0) - bar.n)
+            elif logged != (logged := (stage, int(done * 10))):
+                click.echo(f"{done:4.0%} {stage}", err=True)
 
         yield show
 

@@ -40,7 +40,7 @@ class Job:
     engines: tuple[str, ...]
     seconds: float  # for each engine
     backbone: str | None = None
-    stage: str = "waiting for another job to end"
+    stage: str = "Waiting for its turn"
     done: float = 0.0  # of the engine in training
     started: float | None = None  # on that engine
     outcomes: list[Outcome] = field(default_factory=list)
@@ -62,14 +62,14 @@ class Job:
 
     def status(self) -> str:
         if self.started is None or len(self.outcomes) == len(self.engines):
-            return f"Training is {self.stage}."
+            return f"Training: {self.stage.lower()}."
         elapsed = time.monotonic() - self.started
         left = max(self.seconds - elapsed, 0)
         if self.done > 0.1:  # any earlier, the pace says little
             left = min(left, elapsed * (1 - self.done) / self.done)
         engine, *later = self.engines[len(self.outcomes) :]
         minutes, then = max(round(left / 60), 1), f", then {' and '.join(later)}" if later else ""
-        return f"Training {engine}: {self.stage}, {self.done:.0%} done, about {minutes} min left{then}."
+        return f"Training {engine}: {self.done:.0%} done, about {minutes} min left{then}. {self.stage}."
 
     def summary(self, samples: bool = True) -> str:
         """Samples quote people, so they are shown to the admin and never stored."""

@@ -89,7 +89,7 @@ class Trainer:
             async with self._queue, AsyncFileLock(self._folders.training_lock, mode=0o600):
                 for engine in job.engines:
                     job.started = time.monotonic()
-                    job.advance("starting", 0.0)
+                    job.advance("Starting", 0.0)
                     job.outcomes.append(await self._attempt(job, engine))
         except Exception:
             logger.exception("Training failed for server %s", job.server)

@@ -57,7 +57,7 @@ def _die_with_parent() -> None:
 def _train(order: Order, send: Callable[[Update], None]) -> TrainingReport:
     started = time.monotonic()
     folders = Folders(order.settings.data_dir)
-    send(Update(stage="reading messages"))
+    send(Update(stage="Reading messages"))
     transcripts = asyncio.run(_read(order))
     if not transcripts:
         raise TooLittleData("There are no messages to learn from. Import a chat first.")
