@@ -15,6 +15,7 @@ _DISCOUNT = 0.9
 # Imagined uses that pull a leaning towards none: three real ones are the least that count for much.
 _WORD_DOUBT = 3.0
 _PAIR_DOUBT = 6.0
+_TRIPLES_FROM = 100_000  # tokens: in a smaller chat, a repeated triple is less a habit than a quotation
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,8 @@ class Counts:
     pair_chance: Tensor  # (pairs,) discounted probability of next, given previous
     word_lean: Tensor  # (groups, units) log of how much likelier the group is than everyone to use it
     pair_lean: Tensor  # (groups, pairs) the same for a pair, beyond its second word's lean
+    triples: Tensor  # (triples,) like `pairs`
+    triple_chance: Tensor
 
     @classmethod
     def of(cls, stream: Tensor, speakers: Tensor, units: int, groups: int) -> "Counts":
@@ -47,18 +50,26 @@ class Counts:
         first, second = pairs // units, pairs % units
         expected = words[:, first] * uses / everyone[first] * word_lean[:, second].exp()
         chance = (uses - _DISCOUNT) / everyone[first]
-        return cls(single, pairs, chance, word_lean, _lean(observed, expected, _PAIR_DOUBT))
+        pair_lean = _lean(observed, expected, _PAIR_DOUBT)
+        return cls(single, pairs, chance, word_lean, pair_lean, *_triples(stream, units))
 
-    def following(self, previous: Tensor) -> Tensor:
-        """(rows,) -> (rows, units): log-probabilities of what comes next."""
-        rows, cells, units = self._after(previous)
-        seen = self.single.new_zeros(len(previous), len(self.single))
-        seen[rows, units] = self.pair_chance[cells]
-        return torch.addcmul(seen, 1 - seen.sum(1, keepdim=True), self.single).log_()
+    def following(self, earlier: Tensor, previous: Tensor) -> Tensor:
+        """Each row's last two units -> (rows, units): log-probabilities of what comes next."""
+        chances, size = self.single, len(self.single)
+        orders = (
+            (self.pairs, self.pair_chance, previous),
+            (self.triples, self.triple_chance, earlier * size + previous),
+        )
+        for keys, known, history in orders:
+            rows, cells, units = self._after(keys, history)
+            seen = self.single.new_zeros(len(previous), size)
+            seen[rows, units] = known[cells]
+            chances = torch.addcmul(seen, 1 - seen.sum(1, keepdim=True), chances)
+        return chances.log_()
 
     def leaning(self, previous: Tensor, groups: Tensor) -> Tensor:
         """(rows,) -> (rows, units): each row's group's lean towards what comes next."""
-        rows, cells, units = self._after(previous)
+        rows, cells, units = self._after(self.pairs, previous)
         lean = self.word_lean[groups]
         lean[rows, units] += self.pair_lean[groups[rows], cells]
         return lean
@@ -71,14 +82,25 @@ class Counts:
         cells = cells[cells < torch.searchsorted(self.pairs, wanted, right=True)]
         return self.word_lean[:, message.unique()].sum(1) + self.pair_lean[:, cells].sum(1)
 
-    def _after(self, previous: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Every known pair that starts with a row's unit: the row, the pair's place, and its second unit."""
+    def _after(self, keys: Tensor, history: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Every key that continues a row's history: the row, the key's place, and its last unit."""
         units = len(self.single)
-        starts = torch.searchsorted(self.pairs, previous * units)
-        sizes = torch.searchsorted(self.pairs, (previous + 1) * units) - starts
+        starts = torch.searchsorted(keys, history * units)
+        sizes = torch.searchsorted(keys, (history + 1) * units) - starts
         rows = torch.repeat_interleave(sizes)
         cells = torch.arange(len(rows), device=rows.device) + (starts - sizes.cumsum(0) + sizes)[rows]
-        return rows, cells, self.pairs[cells] % units
+        return rows, cells, keys[cells] % units
+
+
+def _triples(stream: Tensor, units: int) -> tuple[Tensor, Tensor]:
+    if len(stream) < _TRIPLES_FROM:
+        stream = stream[:0]
+    previous = stream.roll(1)
+    history = stream.roll(2).masked_fill(previous == END, END) * units + previous
+    histories, totals = torch.unique(history, return_counts=True)
+    triples, uses = torch.unique(history * units + stream, return_counts=True)
+    triples, uses = triples[uses > 1], uses[uses > 1]
+    return triples, (uses - _DISCOUNT) / (totals[torch.searchsorted(histories, triples // units)] + 1)
 
 
 def _lean(observed: Tensor, expected: Tensor, doubt: float) -> Tensor:

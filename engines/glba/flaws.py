@@ -18,6 +18,9 @@ _ASSISTANT = re.compile(
 )
 _STAMMER = re.compile(r"\b(?!no\b|very|really|yeah|yes|ha)([\w']+), (?:u[hm], )?\1\b|\bu[hm],.*\bu[hm],")
 _GREETINGS = frozenset({"hi", "hey", "hello", "morning", "evening", "night", "goodnight", "bye", "happy"})
+_DENIAL = re.compile(
+    r"\bi(?:'m| am| be) (?:(?:not|no) (?:a )?(?:chat ?|ro)?bot|(?:a )?(?:real person|human))\b|^no\b.*\bbot\b"
+)
 _OPEN_BRACKET = re.compile(r"\(\w[^)]*$")
 _HANGING = re.compile(
     r"(?:[,:;]|(?<!\w)-|--"
@@ -45,6 +48,8 @@ def flaws(text: str, lines: Sequence[Line], recent: Sequence[str]) -> list[str]:
         "stammers": _STAMMER.search(lowered),
         "echoes the chat": any(echoes(words, theirs) for theirs in said),
         "said lately": any(text == mine or echoes(words, words_of(mine)) for mine in recent),
+        "has become a habit": any(set(_runs(words, 4)) & set(_runs(words_of(it), 4)) for it in recent[-3:]),
+        "denies being a bot": _DENIAL.search(lowered),
     }
     return [flaw for flaw, present in found.items() if present]
 

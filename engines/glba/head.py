@@ -21,7 +21,8 @@ class Moments(NamedTuple):
 
     states: Tensor  # (rows, width): h_t
     expected: Tensor  # (rows, units): the backbone's log-probabilities
-    previous: Tensor  # (rows,): the unit before
+    earlier: Tensor  # (rows,): the unit before last
+    previous: Tensor  # (rows,): the last unit
     length: Tensor  # (rows,): tokens of the reply so far
     context: Tensor  # (states, width): H
     visible: Tensor | None = None  # (rows, states), where the rows belong to several conversations
@@ -35,7 +36,7 @@ class Steering(NamedTuple):
 class CommonVoice(nn.Module):
     """Everyone's way of talking: a mixture of two experts.
 
-    The first starts as the backbone itself. The second starts near the community's word pairs, and so can
+    The first starts near the backbone. The second starts near the community's word pairs, and so can
     offer slang that the backbone would never think of.
     """
 
@@ -112,8 +113,10 @@ class Head(nn.Module):
         return self.groups.forward(features, groups, lean, self.common.vectors)
 
     @torch.no_grad()
-    def start(self, unit_vectors: Tensor, states: Tensor, generator: torch.Generator) -> None:
-        """Take values that leave the backbone's choices almost as they are."""
+    def start(
+        self, unit_vectors: Tensor, states: Tensor, surplus: Tensor, generator: torch.Generator
+    ) -> None:
+        """Begin as the backbone, corrected by `surplus`: the log of how far it underrates each unit."""
         self.to_empty(device="cpu")
         common, groups = self.common, self.groups
         for parameter in self.parameters():
@@ -123,6 +126,7 @@ class Head(nn.Module):
         common.mean.copy_(states.mean(0))
         common.spread.copy_(states.std(0) + 1e-3)
         common.vectors.copy_(unit_vectors)
-        common.trust.bias.copy_(torch.tensor([1.0, 0.0, 1.0, 0.3, 0.8, -1.0]))
+        common.trust.bias.copy_(torch.tensor([0.88, 0.12, 1.0, 0.37, 0.63, -0.5]))
+        common.bias.copy_(torch.tensor([[0.7], [0.4]]) * surplus / 4)
         groups.vectors.normal_(generator=generator)
         groups.trust.fill_(1.5)

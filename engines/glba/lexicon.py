@@ -1,7 +1,7 @@
 """The head's view of the vocabulary: a community's frequent tokens, and the rest pooled by shape.
 
 The head chooses among these units, and within a pool the backbone chooses the token. So the head trains on an
-exact softmax over a thousand units, and can change a rare word's case but not which rare word is meant.
+exact softmax over few units, and can change a rare word's case but not which rare word is meant.
 """
 
 from collections import Counter
@@ -20,7 +20,7 @@ _FIRST_SHAPE = 2
 POOLS = _FIRST_SHAPE + 2 * 6  # units from here on are single tokens
 VECTOR_WIDTH = 128
 
-_MOST_WORDS = 1400
+_MOST_WORDS = 2000
 # A word that the head can see, it will say too often if it has met it only by chance. Small chats have to
 # take that risk to learn their slang.
 _FEWEST_USES = (3, 12)

@@ -22,7 +22,7 @@ _DOUBT = 1.5  # a message's words are not independent, so their evidence is divi
 
 class Merits(NamedTuple):
     fluency: float  # log-probability a token, by the voice and by the backbone alone
-    surprise: float  # minus the same from word pairs alone, of which a stock phrase has little
+    surprise: float  # minus the same from counts alone, of which a stock phrase has little
     topic: float  # cosine of its rarer words with those of the last turns
     style: float  # log-probability that this group wrote it, rather than another
     length: float  # how unlike the group's usual length, as a negative log ratio
@@ -75,13 +75,11 @@ class Ranker:
         return normalize(wordlike * _RARE / (_RARE + chances) @ words, dim=0)
 
     def _recognisable(self, tokens: Tensor) -> float:
-        names: Sequence[str] = list(self._version.description.groups)
+        names = list(self._version.description.groups)
         if not self._style.group or self._style.group not in names:
             return 0.0
         evidence = self._version.counts.evidence(self._version.unit_of[tokens]) / _DOUBT
         own = names.index(self._style.group)
+        rivals = [float(evidence[at]) for at, name in enumerate(names) if at != own and name != PLAIN]
         # A lone group has only the common voice to differ from, whose evidence is nil.
-        rivals = [float(evidence[at]) for at, name in enumerate(names) if at != own and name != PLAIN] or [
-            0.0
-        ]
-        return float(torch.tensor([float(evidence[own]), *rivals]).log_softmax(0)[0])
+        return float(torch.tensor([float(evidence[own]), *(rivals or [0.0])]).log_softmax(0)[0])

@@ -29,9 +29,9 @@ _REPEAT_COST = 0.8
 _COMMA_COST = 0.4
 _SIBLING_COST = 0.4  # spreads the drafts out, so that ranking has a real choice
 _WIND_DOWN = 0.15  # for the ending, for each token past the usual length
-_SENSE, _SENSE_RANGE = 0.35, 4.0  # a second say for the backbone, which knows best what was said
+_SENSE, _SENSE_RANGE = 0.45, 4.0  # a second say for the backbone, which knows best what was said
 _SLANG = 1.5
-_CLICHE_COST, _CLICHE_FROM = 0.3, -6.0  # against words that the last word alone predicts
+_CLICHE_COST, _CLICHE_FROM = 0.3, -6.0  # against words that the counts alone predict
 
 
 @dataclass(slots=True)
@@ -40,7 +40,7 @@ class Draft:
     gates: list[float] = field(default_factory=list)
     voiced: float = 0.0  # log-probability in the voice as learnt, the ending included
     backbone: float = 0.0  # the backbone's own opinion of its tokens
-    stock: float = 0.0  # and from word pairs alone
+    stock: float = 0.0  # and from counts alone
     ended: bool = False
 
 
@@ -51,7 +51,7 @@ class Shortlist(NamedTuple):
     units: NDArray[np.int64]
     voiced: NDArray[np.float32]  # log-probability in the voice as learnt
     backbone: NDArray[np.float32]  # the backbone's own, except for slang
-    stock: NDArray[np.float32]  # log-probability from the token before alone
+    stock: NDArray[np.float32]  # log-probability from counts alone
     push: NDArray[np.float32]  # the exaggeration of the group's lean
     gate: float
 
@@ -76,8 +76,8 @@ class Sampler:
         rows = [(prompt, drafts)]
         for length in range(self.most_tokens):
             states = torch.stack([past.states[-1] for past, _ in rows])
-            previous = [alike[0].tokens[-1] if length else self._reader.script.ending[0] for _, alike in rows]
-            shortlists = self._shortlists(states, previous, length, context)
+            last_two = [(self._reader.script.ending[:1] * 2 + alike[0].tokens)[-2:] for _, alike in rows]
+            shortlists = self._shortlists(states, last_two, length, context)
             going: dict[tuple[Past, int], list[Draft]] = {}
             for (past, alike), shortlist in zip(rows, shortlists, strict=True):
                 self._extend(alike, openers, shortlist)
@@ -92,16 +92,16 @@ class Sampler:
 
     @torch.inference_mode()
     def _shortlists(
-        self, states: Tensor, previous: list[int], length: int, context: Tensor
+        self, states: Tensor, last_two: list[list[int]], length: int, context: Tensor
     ) -> list[Shortlist]:
         version, head = self._version, self._version.head
         chances = self._reader.backbone.logits(states).softmax(1)
         expected = lexicon.pool(chances, version.unit_of, version.units)
-        before = version.unit_of[previous]
+        earlier, before = version.unit_of[torch.tensor(last_two)].T.contiguous()
         features = head.common.features(
-            Moments(states, expected, before, torch.full_like(before, length), context)
+            Moments(states, expected, earlier, before, torch.full_like(before, length), context)
         )
-        following = version.counts.following(before)
+        following = version.counts.following(earlier, before)
         logits = head.common(features, expected, following)
 
         def steer(group: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -152,7 +152,8 @@ class Sampler:
     def _scores(self, so_far: list[int], openers: Counter[int], shortlist: Shortlist) -> NDArray[np.float32]:
         tokens, units, voiced, backbone, stock, push, _ = shortlist
         pieces = [self._reader.script.pieces[token] for token in tokens.tolist()]
-        words = np.array([piece[-1:].isalpha() for piece in pieces])
+        # Only where a word begins: meddling inside one would misspell it.
+        words = np.array([piece[-1:].isalpha() and (piece[0] == " " or not so_far) for piece in pieces])
         used = Counter(so_far) if so_far else openers
         repeats = np.array([used[token] for token in tokens.tolist()])
 
@@ -170,7 +171,7 @@ class Sampler:
 
 
 def _sense(voiced: Tensor, backbone: Tensor) -> Tensor:
-    """A word that the head lifts a long way is the voice's own, and the backbone's dislike of it is no news."""
+    """A word that the head lifts far is the voice's own, and the backbone's dislike of it is no news."""
     return torch.lerp(
         backbone.clamp(min=-30), voiced.clamp(min=-30), (voiced - backbone - _SLANG).nan_to_num().clamp(0, 1)
     )

@@ -46,8 +46,9 @@ class Version:
         }
         narrow = {torch.float32: torch.float16, torch.int64: torch.int32}
         tensors = {name: it.to("cpu", narrow.get(it.dtype)).contiguous() for name, it in tensors.items()}
-        # Rare units' chances would round to nothing in 16 bits.
-        tensors |= {f"counts.{name}": getattr(self.counts, name).cpu() for name in ("single", "pair_chance")}
+        # Rare units' chances would round to nothing, and triples' keys overflow.
+        whole = ("single", "pair_chance", "triples", "triple_chance")
+        tensors |= {f"counts.{name}": getattr(self.counts, name).cpu() for name in whole}
         (folder / WEIGHTS).write_bytes(save(tensors))
         self.description.write(folder)
 

@@ -19,5 +19,5 @@ def test_a_fitted_adapter_makes_its_replies_likelier(tiny_folder, tmp_path):
         [past] = backbone.read([(None, prompt + reply)])
         return cross_entropy(backbone.logits(past.states[len(prompt) - 1 : -1]), torch.tensor(reply))
 
-    assert loss(Adapter.load(path, "tiny")) < loss(None) / 2
+    assert loss(Adapter.load(path, "tiny")) < loss(None) - 2
     assert Adapter.load(path, "another backbone") is None

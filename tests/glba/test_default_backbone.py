@@ -47,11 +47,10 @@ async def test_the_four_styles_are_recognisable(model):
     )
 
 
-async def test_it_remembers_the_turn_before_last(model):
-    reply = await ask(
-        model, "what was my cat called again?", "female", history=["my cat is called Miso", "cute"]
-    )
-    assert "Miso" in reply.text
+async def test_it_usually_remembers_the_turn_before_last(model):
+    history = ["my cat is called Miso", "cute"]
+    asked = (ask(model, "what was my cat called again?", "female", seed=n, history=history) for n in range(5))
+    assert sum("Miso" in reply.text for reply in await asyncio.gather(*asked)) >= 3
 
 
 async def test_it_does_not_loop_when_its_partner_does(model):

@@ -40,7 +40,7 @@ def test_counts_on_a_worked_example():
     # Group 0 says "1 2" ten times and group 1 says "1 3" ten times.
     stream = torch.tensor([1, 2, 0] * 10 + [1, 3, 0] * 10)
     counts = Counts.of(stream, torch.tensor([0] * 30 + [1] * 30), units=5, groups=2)
-    following = counts.following(torch.arange(5)).exp()
+    following = counts.following(torch.zeros(5, dtype=torch.int64), torch.arange(5)).exp()
     torch.testing.assert_close(following.sum(1), torch.ones(5))
     assert following[1, 2] == pytest.approx(9.1 / 20 + 1.8 / 20 * 10.1 / 60.5)
     assert counts.word_lean[0, 2].exp() == pytest.approx(13 / 8, abs=0.01)
@@ -80,9 +80,11 @@ def test_unfit_replies(text):
         ("well, you know,", "unfinished"),
         ('it was called "the', "unfinished"),
         ("I, I think so", "stammers"),
+        ("I am not a bot, honest", "denies being a bot"),
+        ("oh wow, that sounds like fun for a whole weekend away", "has become a habit"),
         ("it was so good, it was so good", "repeats itself"),
         ("All the way to the coast!", "echoes the chat"),
-        ("that sounds like fun", "said lately"),
+        ("sounds like fun", "said lately"),
         ("Three days of rain? That's rough :(", None),
         ("what's that for?", None),
         ("ok :-)", None),
@@ -113,3 +115,12 @@ def test_case_follows_a_group_but_leaves_emoji_alone():
     assert usual_case(["so good", "So good"]) is None
     assert usual_case(["今日は"]) is None
     assert in_case("off to Rome <:BigGrin:12> :wave:", "upper") == "OFF TO ROME <:BigGrin:12> :wave:"
+
+
+def test_a_large_chat_also_counts_triples():
+    stream = torch.tensor([1, 3, 4, 0, 2, 3, 5, 0] * 20_000)
+    counts = Counts.of(stream, torch.full_like(stream, -1), units=6, groups=0)
+    following = counts.following(torch.tensor([1, 2, 5]), torch.tensor([3, 3, 3])).exp()
+    torch.testing.assert_close(
+        following[:, 4:], torch.tensor([[1, 0], [0, 1], [0.5, 0.5]]), atol=1e-3, rtol=0
+    )

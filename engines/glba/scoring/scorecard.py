@@ -149,9 +149,7 @@ class Panel:
         self._real = [(it.text, it.group) for it in held_out if it.group and it.group in groups]
         self._judge = self._relevance = None
         if not find_spec("sklearn"):
-            log.warning(
-                "For the style and relevance rows, install the scoring extra: pip install 'sociolect[eval]'"
-            )
+            log.warning("For the style and relevance rows, install the scoring extra: pip install '.[eval]'")
             return
         from sociolect.engines.glba.scoring.judge import Judge
         from sociolect.engines.glba.scoring.relevance import ENCODER, Relevance

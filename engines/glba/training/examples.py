@@ -93,6 +93,7 @@ def collate(examples: Sequence[Example]) -> Batch:
     moments = Moments(
         states=torch.cat([it.reading.states for it in examples]).to(device, torch.float32),
         expected=torch.cat([it.expected for it in examples]).float(),
+        earlier=targets.roll(2).masked_fill(length < 2, lexicon.END),
         previous=targets.roll(1).masked_fill(length == 0, lexicon.END),
         length=length,
         context=torch.cat([it.reading.context for it in examples]).to(device, torch.float32),
@@ -104,7 +105,9 @@ def collate(examples: Sequence[Example]) -> Batch:
 def common_voice(head: Head, counts: Counts, moments: Moments) -> tuple[Tensor, Tensor]:
     """The head's features, and its log-probabilities with no group."""
     features = head.common.features(moments)
-    return features, head.common(features, moments.expected, counts.following(moments.previous))
+    return features, head.common(
+        features, moments.expected, counts.following(moments.earlier, moments.previous)
+    )
 
 
 @torch.no_grad()

@@ -44,7 +44,9 @@ class Fitter:
             features = noise(
                 common.features(at._replace(states=common.mean + noise(at.states - common.mean)))
             )
-            return cross_entropy(common(features, at.expected, counts.following(at.previous)), batch.targets)
+            return cross_entropy(
+                common(features, at.expected, counts.following(at.earlier, at.previous)), batch.targets
+            )
 
         self._descend(self._head.common, loss, lambda example: True, clock)
 

@@ -8,6 +8,7 @@ from itertools import chain
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from sociolect.engines.errors import SociolectError
 from sociolect.engines.glba import copies, lexicon
@@ -90,26 +91,25 @@ def teach(
     *,
     gated: bool = True,
 ) -> Outcome:
-    """Takes at most nine tenths of the clock's time."""
+    """Leaves a little of the clock's time."""
     clock.begin("Counting words", until=0.05)
     tally = _Tally(reader, syllabus)
     counts = {fold: tally.counts_without(fold) for fold in range(_HELD_OUT, _FOLDS)}
     runs = copies.remember(message.text for message in syllabus.messages)
     telling = telling_words(syllabus.messages)
-    vectors = lexicon.unit_vectors(reader.script, reader.backbone, tally.unit_of)
+    vectors = lexicon.unit_vectors(reader.script, reader.backbone, tally.unit_of.cpu())
 
-    clock.begin("Reading the chat", until=0.74)
+    clock.begin("Reading the chat", until=0.76)
     folds = _read(reader, syllabus.passages, tally, clock, cache)
     held_out = folds.pop(_HELD_OUT)
-    states = torch.cat([example.reading.states for examples in folds.values() for example in examples[:100]])
-    head = Head(states.shape[1], tally.units, len(syllabus.groups), gated)
-    head.start(vectors, states.float(), torch.Generator().manual_seed(seed))
+    taught = [example for examples in folds.values() for example in examples]
+    head = _new_head(taught, counts[_HELD_OUT], vectors, gated, seed)
     head.to(reader.backbone.device).requires_grad_(False)
 
     fitter = Fitter(head, [(counts[it], folds[it]) for it in folds], (counts[_HELD_OUT], held_out), seed)
-    clock.begin("Learning the common voice", until=0.83)
+    clock.begin("Learning the common voice", until=0.88)
     fitter.fit_common_voice(clock)
-    clock.begin("Learning each group's style", until=0.88)
+    clock.begin("Learning each group's style", until=0.93)
     fitter.fit_groups(clock)
 
     description = Description(
@@ -129,6 +129,16 @@ def teach(
     )
     version = Version(description, tally.unit_of, counts[_HELD_OUT], head, runs)
     return Outcome(version, [it.reading for it in held_out], len(held_out) + sum(map(len, folds.values())))
+
+
+def _new_head(examples: Sequence[Example], counts: Counts, vectors: Tensor, gated: bool, seed: int) -> Head:
+    """Descent alone would overfit long before it had found each word's bias, so that comes from counting."""
+    states = torch.cat([example.reading.states for example in examples[:600]]).float()
+    expected = torch.stack([example.expected.float().exp().sum(0) for example in examples]).sum(0)
+    surplus = ((counts.single * expected.sum() + 0.5) / (expected + 0.5)).log().cpu()
+    head = Head(states.shape[1], len(counts.single), len(counts.word_lean), gated)
+    head.start(vectors, states, surplus, torch.Generator().manual_seed(seed))
+    return head
 
 
 def _habits(messages: Sequence[Message], lengths: Sequence[int], group: str | None = None) -> Group:

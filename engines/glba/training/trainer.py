@@ -52,7 +52,7 @@ def train(job: TrainingJob, clock: Clock, configured: str, folder: Path) -> Trai
             f"{outcome.messages_read:,} of them were read in context."
         )
 
-    clock.begin("Comparing with the current version", until=0.93)
+    clock.begin("Comparing with the current version", until=0.95)
     held_out = outcome.held_out[:_JUDGED_MESSAGES]
     after = perplexity(reader.backbone, held_out, lambda _: version)
     rival = _rival(reader, job, configured, folder)
@@ -62,7 +62,7 @@ def train(job: TrainingJob, clock: Clock, configured: str, folder: Path) -> Trai
     if before is None:
         notes.append(f"There was no usable version on {reader.name} to compare this one with.")
 
-    clock.begin("Writing samples", until=0.96)
+    clock.begin("Writing samples", until=0.97)
     samples = _samples(reader, version, clock, job.seed)
     job.progress("Done", 1.0)
     return TrainingReport(
