@@ -2,7 +2,7 @@
 
 python benchmarks/glba_quality.py switchboard|tabletop [--minutes 5] [--messages 2000] [--contexts 300]
 
-The version, the cached states and the replies stay in `--work`, for glba_curves.py and for reading.
+The version, the cached states and the replies stay in `--work`.
 """
 
 import argparse
