@@ -5,7 +5,6 @@ python benchmarks/retraining.py [--corpus FILE]
 
 import argparse
 import asyncio
-import statistics
 import tempfile
 import time
 from collections import defaultdict
@@ -44,15 +43,15 @@ async def measure(app: App, corpus: Path, minutes: float) -> None:
     await servers.ensure(app.db, "trained")  # another server, so that the replies stay the same throughout
     await asyncio.to_thread(import_paths, app.db.path, "trained", [corpus])
     await time_round(app)  # warms up
-    usual = statistics.median([await time_round(app) for _ in range(3)])
-    print(f"{'not training':<40}{usual:6.2f} s")
-
+    idle = [await time_round(app) for _ in range(2)]
     rounds: defaultdict[str, list[float]] = defaultdict(list)
     job = app.trainer.start("trained", ["glba"], minutes=minutes)
     while not job.ended:
         stage = job.stage
         rounds[stage].append(await time_round(app))
         await job.wait(5)  # training gives way to replies, and would never get on without a pause
+    usual = min(idle + [await time_round(app) for _ in range(2)])  # the best, so that noise never flatters
+    print(f"{'Not training':<40}{usual:6.2f} s")
     for stage, seconds in rounds.items():
         print(f"{stage:<40}{max(seconds):6.2f} s   {max(seconds) / usual:.2f}x (slowest of {len(seconds)})")
     print(job.summary(samples=False))
@@ -70,5 +69,5 @@ async def main(corpus: Path, minutes: float) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", type=Path, default=Path("../shared/corpora/switchboard.train.jsonl.gz"))
-    parser.add_argument("--minutes", type=float, default=2)
+    parser.add_argument("--minutes", type=float, default=1.2)
     asyncio.run(main(**vars(parser.parse_args())))
