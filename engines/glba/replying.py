@@ -32,7 +32,7 @@ class Candidate:
 
 
 def compose(reader: Reader, repertoire: Repertoire, request: Request) -> Steps[Reply]:
-    script, style = reader.script, request.style
+    script, style = reader.script, request.style if request.style.strength else Style()
     version = repertoire.version_for(style.group)
     sampler = Sampler(reader, version, style, np.random.default_rng(request.seed))
     prompt = yield from reader.prompt(script.prompt(request.lines))
@@ -67,7 +67,7 @@ def compose(reader: Reader, repertoire: Repertoire, request: Request) -> Steps[R
 def _voice(repertoire: Repertoire, style: Style) -> str:
     version = repertoire.version_for(style.group)
     source = "the starter chat" if version is repertoire.starter else "this server's messages"
-    if not (style.group and style.strength and style.group in version.description.groups):
+    if not (style.group and style.group in version.description.groups):
         return f"Spoke in the common voice, learnt from {source}."
     return f"Spoke as {style.group} at strength {style.strength:g}, learnt from {source}."
 
