@@ -2,11 +2,13 @@
 
 import difflib
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from sociolect.engines import EngineOptions, SociolectError
@@ -18,25 +20,53 @@ class _Table(BaseModel):
 
 
 class ChatSettings(_Table):
-    blocklist: tuple[str, ...] = ()
-    burst_seconds: float = Field(1.0, ge=0, le=30)
-    typing_speed: float = Field(20.0, gt=0)
-    follow_up_seconds: float = Field(90.0, ge=0)
-    silence_minutes: float = Field(30.0, ge=1, le=720)
+    blocklist: tuple[str, ...] = Field((), description="Phrases never posted in any server")
+    burst_seconds: float = Field(1.0, ge=0, le=30, description="How long a pause ends someone's turn")
+    typing_speed: float = Field(
+        20.0, gt=0, description="Characters a second, for pacing a turn's later replies"
+    )
+    follow_up_seconds: float = Field(
+        90.0, ge=0, description="How long after a reply its partner needs no mention"
+    )
+    silence_minutes: float = Field(
+        30.0, ge=1, le=720, description="How long a lull is a silence, where speaking first is on"
+    )
+
+
+class DiscordSettings(_Table):
+    command_group: str = Field(
+        "", description="A name to put every slash command under, as in `/sociolect style`; empty for none"
+    )
+
+    @field_validator("command_group")
+    @classmethod
+    def _is_a_command_name(cls, name: str) -> str:
+        if name != name.lower() or not re.fullmatch(r"[-\w]{0,32}", name):
+            raise PydanticCustomError("command_name", "Use up to 32 lower-case letters, digits, - or _")
+        return name
 
 
 class TrainingSettings(_Table):
-    use_discord_logs: bool = False
-    minutes: float = Field(15.0, gt=0)
-    keep_versions: int = Field(3, ge=1)
-    every_hours: float = Field(0.0, ge=0)
-    min_new_messages: int = Field(200, ge=1)
+    use_discord_logs: bool = Field(
+        False,
+        description="Whether to learn from messages read through Discord's API, which needs its permission",
+    )
+    minutes: float = Field(15.0, gt=0, description="The time budget for each engine")
+    keep_versions: int = Field(
+        3, ge=1, description="Versions kept for each engine of each server, the active one included"
+    )
+    every_hours: float = Field(
+        0.0, ge=0, description="The least time between scheduled retrainings; 0 schedules none"
+    )
+    min_new_messages: int = Field(200, ge=1, description="How much must be new for a scheduled retraining")
 
 
 class PrivacySettings(_Table):
-    retention_days: float = Field(365.0, ge=0)
-    grace_days: float = Field(7.0, ge=0)
-    policy_url: str = ""
+    retention_days: float = Field(
+        365.0, ge=0, description="When logged messages are deleted; 0 is never. Imports stay"
+    )
+    grace_days: float = Field(7.0, ge=0, description="When a server that removed the bot is erased")
+    policy_url: str = Field("", description="Linked from the logging notice and `/privacy show`")
 
 
 class Settings(BaseSettings):
@@ -44,11 +74,17 @@ class Settings(BaseSettings):
         env_prefix="SOCIOLECT_", env_nested_delimiter="__", env_ignore_empty=True, extra="forbid", frozen=True
     )
 
-    data_dir: Path = Path("data")
+    data_dir: Path = Field(
+        Path("data"),
+        description="The database and trained models. In a file, a relative path is relative to that file",
+    )
     chat: ChatSettings = ChatSettings.model_validate({})
+    discord: DiscordSettings = DiscordSettings.model_validate({})
     training: TrainingSettings = TrainingSettings.model_validate({})
     privacy: PrivacySettings = PrivacySettings.model_validate({})
-    engines: dict[str, dict[str, Any]] = {}
+    engines: dict[str, dict[str, Any]] = Field(
+        {}, description="Each engine's own settings, in a table such as `[engines.glba]`"
+    )
 
     @classmethod
     def settings_customise_sources(

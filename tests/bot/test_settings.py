@@ -41,6 +41,7 @@ def test_a_file_saved_on_windows_is_read():
         ("[training]\nminutes = -1", "greater than 0"),
         ("[engines.glba]\nbakbone = 'x'", "Did you mean engines.glba.backbone?"),
         ("[engines.gpt]", "no engine called 'gpt'"),
+        ("[discord]\ncommand_group = 'My Bot'", "lower-case letters"),
         ("token = 'hunter2'", "set DISCORD_TOKEN"),
         ("_env_file = 'x'", "no setting _env_file"),
         ("data_dir = data", "line 1"),
