@@ -54,7 +54,11 @@ async def import_(
         summary = import_paths(app.db.path, server, paths, wishes, date_order, progress)
     for warning in report.warnings(summary):
         click.echo(warning, err=True)
-    click.echo(report.imported(summary, report.in_terminal(server), app.settings.training.use_discord_logs))
+    click.echo(
+        report.imported(
+            summary, report.in_terminal(app.settings, server), app.settings.training.use_discord_logs
+        )
+    )
 
 
 class _ListsByDefault(click.Group):
@@ -97,4 +101,4 @@ async def group(app: App, server: str, assignments: tuple[str, ...], voices: boo
     if not (assignments or voices):
         raise click.UsageError("Give AUTHOR=G, or --voices.")
     grouping = regroup(app.db.path, server, Wishes.parse(assignments, voices))
-    click.echo(report.regrouped(grouping, report.in_terminal(server)))
+    click.echo(report.regrouped(grouping, report.in_terminal(app.settings, server)))

@@ -12,13 +12,13 @@ from sociolect.bot.cogs.groups import GroupsCog
 from sociolect.bot.cogs.imports import ImportsCog
 from sociolect.bot.cogs.lifecycle import LifecycleCog
 from sociolect.bot.cogs.listener import ListenerCog
+from sociolect.bot.cogs.menu import MenuCog
 from sociolect.bot.cogs.privacy import PrivacyCog
 from sociolect.bot.cogs.retrain import RetrainCog
 from sociolect.bot.cogs.style import StyleCog
 from sociolect.bot.cogs.teach import TeachCog
 from sociolect.bot.cogs.why import WhyCog
 from sociolect.bot.settings import Settings
-from sociolect.engines import SociolectError
 
 logger = logging.getLogger(__name__)
 
@@ -47,10 +47,8 @@ async def install(bot: commands.Bot, settings: Settings) -> None:
     app = await App.open(settings, serving=True)
     try:
         cogs = [cog(bot, app) for cog in _COGS]
-        names = [command.name for cog in cogs for command in cog.commands_offered()]
-        if taken := [f"/{name}" for name in names if bot.tree.get_command(name)]:
-            raise SociolectError(f"This bot already has {', '.join(taken)}. Rename that to load Sociolect.")
-        for cog in cogs:
+        menu = MenuCog(bot, app, [command for cog in cogs for command in cog.hand_over_commands()])
+        for cog in (menu, *cogs):  # first, so that a clash adds nothing and no command outlives its cog
             await bot.add_cog(cog)
     except BaseException:
         await app.close()

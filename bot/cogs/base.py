@@ -3,7 +3,9 @@
 import asyncio
 import logging
 from collections.abc import Coroutine, Sequence
+from contextlib import suppress
 from typing import Any
+from weakref import WeakSet
 
 import discord
 from discord import app_commands
@@ -11,13 +13,18 @@ from discord.ext import commands
 
 from sociolect.bot.app import App
 from sociolect.bot.chat.ports import Place
-from sociolect.bot.cogs.sending import answer, place_of
+from sociolect.bot.cogs.sending import UNDELIVERED, answer, place_of
 from sociolect.bot.store import groups, servers
+from sociolect.bot.wording import slash
 from sociolect.engines import SociolectError
 
 logger = logging.getLogger(__name__)
 
-_MAX_CHOICES = 25  # Discord's limit
+SlashCommand = app_commands.Command[Any, ..., Any] | app_commands.Group
+
+MAX_CHOICES = 25  # Discord's limit
+_GRACE_SECONDS = 2
+_INTERRUPTED = "I was stopped before I had finished that. Try again once I'm back."
 
 
 class Refused(app_commands.CheckFailure):
@@ -30,16 +37,22 @@ class Cog(commands.Cog):
     def __init__(self, bot: commands.Bot, app: App) -> None:
         self.bot = bot
         self.app = app
+        self.buttons: WeakSet[Buttons] = WeakSet()
         self._tasks: set[asyncio.Task[None]] = set()
+        self._handlers: dict[asyncio.Task[Any], discord.Interaction[Any] | None] = {}
         self.__cog_name__ = f"Sociolect{type(self).__name__}"  # a host may have a PrivacyCog of its own
 
-    def commands_offered(self) -> Sequence[app_commands.Command[Any, ..., Any] | app_commands.Group]:
-        return [self.app_command] if self.app_command else self.get_app_commands()
+    def hand_over_commands(self) -> Sequence[SlashCommand]:
+        """Or discord.py would add and remove them by their bare names, which may be the host's."""
+        offered = [self.app_command] if self.app_command else self.get_app_commands()
+        self.__cog_app_commands_group__, self.__cog_app_commands__ = None, []
+        return offered
 
     def may_use(self, interaction: discord.Interaction[Any]) -> bool:
         return True
 
     async def interaction_check(self, interaction: discord.Interaction[Any], /) -> bool:
+        self.track(interaction)
         if not interaction.response.is_done():
             await interaction.response.defer(ephemeral=True, thinking=True)
         if interaction.guild_id is None:
@@ -58,15 +71,17 @@ class Cog(commands.Cog):
         """Answer privately, replacing any earlier answer to this command."""
         await answer(self.app, interaction, text)
 
+    def slash(self, command: str) -> str:
+        return slash(self.app.settings, command)
+
     async def group_choices(
         self, interaction: discord.Interaction[Any], typed: str
     ) -> list[app_commands.Choice[str]]:
         names = [group.name for group in await groups.listed(self.app.db, server_of(interaction))]
-        names = names or list(
-            servers.STARTER_GROUPS
-        )  # nothing is stored for a server until its first command
+        # Nothing is stored for a server until its first command.
+        names = names or list(servers.STARTER_GROUPS)
         matching = [name for name in (*names, groups.DEFAULT) if typed.strip().lower() in name]
-        return [app_commands.Choice(name=name, value=name) for name in matching[:_MAX_CHOICES]]
+        return [app_commands.Choice(name=name, value=name) for name in matching[:MAX_CHOICES]]
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         """Carry on in the background, until the cog is unloaded at the latest."""
@@ -74,10 +89,26 @@ class Cog(commands.Cog):
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
+    def track(self, interaction: discord.Interaction[Any] | None = None) -> None:
+        """Have unloading see to the event being handled. discord.py keeps no hold of its task."""
+        if task := asyncio.current_task():
+            self._handlers[task] = interaction
+            task.add_done_callback(lambda _: self._handlers.pop(task, None))
+
     async def cog_unload(self) -> None:
-        for task in self._tasks:
+        for view in self.buttons:
+            view.stop()
+        if self._handlers:
+            await asyncio.wait(self._handlers, timeout=_GRACE_SECONDS)
+        interrupted = [interaction for interaction in self._handlers.values() if interaction]
+        tasks = [*self._handlers, *self._tasks]
+        for task in tasks:
             task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.gather(*tasks, return_exceptions=True)
+        with suppress(TimeoutError, SociolectError, *UNDELIVERED):
+            async with asyncio.timeout(_GRACE_SECONDS):
+                for interaction in interrupted:
+                    await self.tell(interaction, _INTERRUPTED)
 
 
 class AdminCog(Cog):
@@ -90,11 +121,14 @@ class AdminCog(Cog):
 class Buttons(discord.ui.View):
     """Buttons under a private answer. A click is deferred, so `answer` then replaces that message."""
 
-    def __init__(self, app: App) -> None:
+    def __init__(self, cog: Cog) -> None:
         super().__init__(timeout=600)
-        self.app = app
+        self.cog = cog
+        self.app = cog.app
+        cog.buttons.add(self)
 
     async def interaction_check(self, interaction: discord.Interaction[Any], /) -> bool:
+        self.cog.track(interaction)
         await interaction.response.defer()
         return True
 

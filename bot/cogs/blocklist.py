@@ -27,7 +27,7 @@ class BlocklistCog(AdminCog, commands.GroupCog, group_name="blocklist"):
         await self.tell(interaction, f"Blocked. I'll post {BLOCKED} in its place.")
 
     @app_commands.command()
-    @app_commands.describe(phrase="As /blocklist list shows it")
+    @app_commands.describe(phrase="As the list shows it")
     async def remove(self, interaction: discord.Interaction[Any], phrase: str) -> None:
         """Allow a word or phrase again."""
         removed = await blocklist.remove(self.app.db, server_of(interaction), phrase)

@@ -44,15 +44,16 @@ class GroupsCog(AdminCog, commands.GroupCog, group_name="groups"):
         return voices
 
     @app_commands.command()
-    @app_commands.describe(name="What members will type after /style")
+    @app_commands.describe(name="What members will type to choose this style")
     async def add(self, interaction: discord.Interaction[Any], name: str) -> None:
         """Add a group."""
         if not await groups.add(self.app.db, server_of(interaction), name):
             raise SociolectError(f"The name “{literal(name)}” is taken.")
         await self.tell(
             interaction,
-            f"Added **{literal(groups.normalise(name))}**. Members teach it from `/style`, or "
-            "`/import group` puts people in it. Until you `/retrain`, it sounds like the common voice.",
+            f"Added **{literal(groups.normalise(name))}**. Members teach it from {self.slash('style')}, or "
+            f"{self.slash('import group')} puts people in it. Until you {self.slash('retrain')}, it sounds "
+            "like the common voice.",
         )
 
     @app_commands.command()

@@ -31,13 +31,7 @@ class ImportsCog(AdminCog, commands.GroupCog, group_name="import"):
 
     def __init__(self, bot: commands.Bot, app: App) -> None:
         super().__init__(bot, app)
-        self._running: dict[str, asyncio.Task[Summary]] = {}  # by server
-
-    async def cog_unload(self) -> None:
-        for task in self._running.values():
-            task.cancel()
-        await asyncio.gather(*self._running.values(), return_exceptions=True)
-        await super().cog_unload()
+        self._running: set[str] = set()  # servers
 
     @app_commands.command()
     @app_commands.describe(
@@ -66,12 +60,14 @@ class ImportsCog(AdminCog, commands.GroupCog, group_name="import"):
         upload = Upload(
             db_path=self.app.db.path, server=server, name=file.filename, wishes=wishes, date_order=date_order
         )
-        self._running[server] = asyncio.create_task(_fetch_and_import(file, upload))
+        self._running.add(server)
         try:
-            summary = await self._running[server]
+            summary = await _fetch_and_import(file, upload)
         finally:
-            del self._running[server]
-        text = report.imported(summary, report.IN_DISCORD, self.app.settings.training.use_discord_logs)
+            self._running.remove(server)
+        text = report.imported(
+            summary, report.in_discord(self.app.settings), self.app.settings.training.use_discord_logs
+        )
         await answer_at_length(self.app, interaction, "\n".join([*report.warnings(summary), text]))
 
     @app_commands.command(name="list")
@@ -81,7 +77,7 @@ class ImportsCog(AdminCog, commands.GroupCog, group_name="import"):
         await answer_at_length(self.app, interaction, report.listing(listed))
 
     @app_commands.command()
-    @app_commands.describe(number="From /import list")
+    @app_commands.describe(number="Its number in the list")
     async def undo(self, interaction: discord.Interaction[Any], number: int) -> None:
         """Delete what an import added, and replace the models that learnt from it."""
         undone, replacement = await undoing.undo(self.app, server_of(interaction), number)
@@ -100,7 +96,9 @@ class ImportsCog(AdminCog, commands.GroupCog, group_name="import"):
             raise SociolectError("Give both an author and a group, or set voices to True.")
         wishes = Wishes({author.strip(): normalise(group)} if author else {}, voices)
         grouping = await asyncio.to_thread(regroup, self.app.db.path, server_of(interaction), wishes)
-        await answer_at_length(self.app, interaction, report.regrouped(grouping, report.IN_DISCORD))
+        await answer_at_length(
+            self.app, interaction, report.regrouped(grouping, report.in_discord(self.app.settings))
+        )
 
     @group.autocomplete("group")
     async def _groups(

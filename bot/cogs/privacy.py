@@ -77,7 +77,7 @@ class PrivacyCog(Cog, commands.GroupCog, group_name="privacy"):
             interaction,
             f"This erases your {counted(held.messages, 'message')}, lessons and styles in this server, "
             "and replaces every model that learnt from you. It can't be undone.",
-            view=ConfirmForget(self.app),
+            view=ConfirmForget(self),
         )
 
     @app_commands.command()
@@ -87,7 +87,7 @@ class PrivacyCog(Cog, commands.GroupCog, group_name="privacy"):
         await self.tell(
             interaction,
             "I no longer log, train on or repeat your messages, though I still answer when you mention me. "
-            "To erase what is stored and already learnt, use `/privacy forget`.",
+            f"To erase what is stored and already learnt, use {self.slash('privacy forget')}.",
         )
 
     @app_commands.command()
@@ -108,7 +108,7 @@ class ConfirmForget(Buttons):
         if forgotten.replacement:
             lines.append("A model that learnt from you is being replaced, and will then be deleted.")
         if not (await people.member(self.app.db, server, user)).opted_out:
-            lines.append("New messages are still logged, unless you use `/privacy optout`.")
+            lines.append(f"New messages are still logged, unless you use {self.cog.slash('privacy optout')}.")
         await answer(self.app, interaction, " ".join(lines))
 
     @discord.ui.button(label="Cancel")

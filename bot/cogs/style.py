@@ -5,7 +5,6 @@ from typing import Any
 import discord
 from discord import app_commands
 
-from sociolect.bot.app import App
 from sociolect.bot.cogs.base import Buttons, Cog, place_in, server_of
 from sociolect.bot.cogs.sending import answer, literal
 from sociolect.bot.store import channels, groups, people
@@ -23,7 +22,7 @@ class StyleCog(Cog):
         if group is not None:
             chosen = await groups.choose(self.app.db, server_of(interaction), group)
             await people.set_style(self.app.db, server_of(interaction), str(interaction.user.id), chosen)
-        await _show(self.app, interaction)
+        await _show(self, interaction)
 
     @style.autocomplete("group")
     async def _groups(
@@ -32,8 +31,8 @@ class StyleCog(Cog):
         return await self.group_choices(interaction, typed)
 
 
-async def _show(app: App, interaction: discord.Interaction[Any]) -> None:
-    server, user = server_of(interaction), str(interaction.user.id)
+async def _show(cog: Cog, interaction: discord.Interaction[Any]) -> None:
+    app, server, user = cog.app, server_of(interaction), str(interaction.user.id)
     member = await people.member(app.db, server, user)
     channel = await channels.get(app.db, server, place_in(interaction).channel)
     known = await groups.listed(app.db, server)
@@ -48,7 +47,7 @@ async def _show(app: App, interaction: discord.Interaction[Any]) -> None:
     if member.teaches:
         lines.append(f"Your messages here, past and future, teach **{literal(member.teaches)}**.")
         if member.opted_out:
-            lines.append("They won't count until you use `/privacy optin`.")
+            lines.append(f"They won't count until you use {cog.slash('privacy optin')}.")
         elif not app.settings.training.use_discord_logs:
             lines.append("They won't count while my operator has `training.use_discord_logs` off.")
     else:
@@ -56,13 +55,13 @@ async def _show(app: App, interaction: discord.Interaction[Any]) -> None:
     # A person's own voice is theirs alone to teach.
     teachable = {group.name for group in known if group.owner in (None, user)} - {member.teaches}
     own_voice = next((group.name for group in known if group.owner == user), None)
-    view = Teaching(app, member.style if member.style in teachable else None, own_voice, member.teaches)
+    view = Teaching(cog, member.style if member.style in teachable else None, own_voice, member.teaches)
     await answer(app, interaction, "\n".join(lines), view=view)
 
 
 class Teaching(Buttons):
-    def __init__(self, app: App, offered: str | None, own_voice: str | None, taught: str | None) -> None:
-        super().__init__(app)
+    def __init__(self, cog: Cog, offered: str | None, own_voice: str | None, taught: str | None) -> None:
+        super().__init__(cog)
         self._offered = offered
         self._own_voice = own_voice
         if offered is None:
@@ -96,4 +95,4 @@ class Teaching(Buttons):
         group = await groups.choose(self.app.db, server, name) if name else None  # it may be gone by now
         await people.set_teaches(self.app.db, server, str(interaction.user.id), group)
         self.stop()
-        await _show(self.app, interaction)
+        await _show(self.cog, interaction)

@@ -6,14 +6,13 @@ import discord
 from discord import app_commands
 from discord.ext import commands
 
-from sociolect.bot.cogs.base import AdminCog, server_of
+from sociolect.bot.cogs.base import MAX_CHOICES, AdminCog, server_of
 from sociolect.bot.cogs.sending import answer_at_length, literal
 from sociolect.bot.store import lessons
 from sociolect.engines import Lesson, SociolectError
 
 _LONGEST = 400
-_MAX_CHOICES = 25  # Discord's limit
-_MAX_CHOICE_NAME = 100  # likewise
+_MAX_CHOICE_NAME = 100  # Discord's limit
 
 
 @app_commands.guild_only()
@@ -44,14 +43,19 @@ class TeachCog(AdminCog, commands.GroupCog, group_name="teach"):
         """Show what was added here, newest first."""
         added = await lessons.added(self.app.db, server_of(interaction))
         lines = [_describe(number, lesson) for number, lesson in added.items()]
-        await answer_at_length(self.app, interaction, "\n".join(lines) or "Nothing yet. Try /teach add.")
+        if lines:
+            await answer_at_length(self.app, interaction, "\n".join(lines))
+        else:
+            await self.tell(interaction, f"Nothing yet. Try {self.slash('teach add')}.")
 
     @app_commands.command()
-    @app_commands.describe(number="Its number in /teach list")
+    @app_commands.describe(number="Its number in the list")
     async def remove(self, interaction: discord.Interaction[Any], number: int) -> None:
         """Remove a lesson."""
         if not await lessons.remove(self.app.db, server_of(interaction), number):
-            raise SociolectError(f"There is no lesson {number}. `/teach list` shows the numbers.")
+            raise SociolectError(
+                f"There is no lesson {number}. {self.slash('teach list')} shows the numbers."
+            )
         await self.tell(interaction, f"Removed lesson {number}.")
 
     @remove.autocomplete("number")
@@ -66,7 +70,7 @@ class TeachCog(AdminCog, commands.GroupCog, group_name="teach"):
             app_commands.Choice(name=name[:_MAX_CHOICE_NAME], value=number)
             for number, name in names.items()
             if str(typed).casefold() in name.casefold()
-        ][:_MAX_CHOICES]
+        ][:MAX_CHOICES]
 
 
 def _describe(number: int, lesson: Lesson) -> str:

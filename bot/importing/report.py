@@ -9,8 +9,9 @@ from sociolect.bot.importers.format import Dropped
 from sociolect.bot.importing.grouping import VOICE_MESSAGES, Grouping
 from sociolect.bot.importing.reading import abridge
 from sociolect.bot.importing.summary import Summary
+from sociolect.bot.settings import Settings
 from sociolect.bot.store.imports import Import, Undone
-from sociolect.bot.wording import counted
+from sociolect.bot.wording import counted, slash
 
 _NAMES_SHOWN = 10
 
@@ -22,16 +23,18 @@ class Commands:
     train: str
     group: str
     undo: str
+    style: str
 
 
-IN_DISCORD = Commands(train="/retrain start", group="/import group", undo="/import undo")
+def in_discord(settings: Settings) -> Commands:
+    names = ("retrain start", "import group", "import undo", "style")
+    return Commands(*(slash(settings, name).strip("`") for name in names))
 
 
-def in_terminal(server: str) -> Commands:
+def in_terminal(settings: Settings, server: str) -> Commands:
     option = "" if server == "local" else f" --server {server}"
-    return Commands(
-        *(f"sociolect {command}{option}" for command in ("train", "imports group", "imports undo"))
-    )
+    train, group, undo = (f"sociolect {name}{option}" for name in ("train", "imports group", "imports undo"))
+    return Commands(train, group, undo, in_discord(settings).style)
 
 
 def warnings(summary: Summary) -> list[str]:
@@ -39,11 +42,13 @@ def warnings(summary: Summary) -> list[str]:
 
 
 def imported(summary: Summary, commands: Commands, use_discord_logs: bool) -> str:
-    return "\n".join([*_findings(summary), "", *_advice(summary, commands, use_discord_logs)]).strip()
+    return "\n".join(
+        [*_findings(summary, commands), "", *_advice(summary, commands, use_discord_logs)]
+    ).strip()
 
 
 def regrouped(grouping: Grouping, commands: Commands) -> str:
-    lines = list(_groups(grouping))
+    lines = list(_groups(grouping, commands))
     if grouping.grouped or grouping.voices:
         lines += ["Ask these people first, if you haven't.", f"Next: `{commands.train}` learns the groups."]
     return "\n".join(lines)
@@ -64,7 +69,7 @@ def undone(key: int, result: Undone) -> str:
     return f"Undid import {key}: deleted {counted(result.messages, 'message')}{voices}."
 
 
-def _findings(summary: Summary) -> Iterator[str]:
+def _findings(summary: Summary, commands: Commands) -> Iterator[str]:
     found = summary.found
     if summary.added:
         yield f"Imported {counted(summary.added, 'message')} from {summary.formats}, as import {summary.key}."
@@ -79,10 +84,10 @@ def _findings(summary: Summary) -> Iterator[str]:
     if summary.dropped:
         reasons = sorted(summary.dropped.items(), key=lambda item: -item[1])
         yield f"Left out: {'; '.join(f'{count:,} {reason}' for reason, count in reasons)}."
-    yield from _groups(summary.grouping)
+    yield from _groups(summary.grouping, commands)
 
 
-def _groups(grouping: Grouping) -> Iterator[str]:
+def _groups(grouping: Grouping, commands: Commands) -> Iterator[str]:
     if grouping.grouped:
         yield f"Groups: {_some([f'{author} → {group}' for author, group in grouping.grouped.items()])}."
     if grouping.voices is not None:
@@ -95,7 +100,8 @@ def _groups(grouping: Grouping) -> Iterator[str]:
         yield f"No voice for {people} in another group. The group “default” takes someone out of theirs."
     if grouping.members:
         members = counted(grouping.members, "Discord member")
-        yield f"No voice for {members}: a member becomes one only by their own choice, with `/style`."
+        how = f"only by their own choice, with `{commands.style}`"
+        yield f"No voice for {members}: a member becomes one {how}."
 
 
 def _advice(summary: Summary, commands: Commands, use_discord_logs: bool) -> Iterator[str]:

@@ -1,0 +1,45 @@
+"""Puts the slash commands on the bot's tree, side by side or under one group, and takes them off again."""
+
+from collections.abc import Sequence
+
+from discord import app_commands
+from discord.ext import commands
+
+from sociolect.bot.app import App
+from sociolect.bot.cogs.base import Cog, SlashCommand
+from sociolect.engines import SociolectError
+
+_DESCRIPTION = "Chat in this server's voices."
+
+
+class MenuCog(Cog):
+    def __init__(self, bot: commands.Bot, app: App, offered: Sequence[SlashCommand]) -> None:
+        super().__init__(bot, app)
+        name = app.settings.discord.command_group
+        self.offered = [_grouped(name, offered)] if name else offered
+
+    async def cog_load(self) -> None:
+        self._refuse_clashes()
+        for command in self.offered:
+            self.bot.tree.add_command(command)
+
+    async def cog_unload(self) -> None:
+        for command in self.offered:
+            if self.bot.tree.get_command(command.name) is command:
+                self.bot.tree.remove_command(command.name)
+
+    def _refuse_clashes(self) -> None:
+        taken = [f"/{command.name}" for command in self.offered if self.bot.tree.get_command(command.name)]
+        if taken:
+            raise SociolectError(
+                f"This bot already has {', '.join(taken)}. To put all of Sociolect's commands under one free "
+                'name, add command_group = "talk", say, under [discord] in bot.toml.'
+            )
+
+
+def _grouped(name: str, offered: Sequence[SlashCommand]) -> app_commands.Group:
+    """Discord allows one group within another, so ours must hold none of their own."""
+    group = app_commands.Group(name=name, description=_DESCRIPTION, guild_only=True)
+    for command in offered:
+        group.add_command(command)
+    return group
