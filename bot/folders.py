@@ -1,5 +1,6 @@
-"""Where things are in the data folder."""
+"""Where things are in the data folder, and how its folders come and go."""
 
+import os
 import re
 import shutil
 from dataclasses import dataclass
@@ -20,6 +21,24 @@ def erase(folder: Path) -> None:
         shutil.rmtree(folder)
 
 
+def move_durably(source: Path, target: Path) -> None:
+    """Whatever happens meanwhile, `target` is then either absent or whole, and is its owner's alone."""
+    for path in (*source.rglob("*"), source):
+        path.chmod(0o700 if path.is_dir() else 0o600)
+        _sync(path)
+    target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    source.rename(target)
+    _sync(target.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 @dataclass(frozen=True, slots=True)
 class Folders:
     root: Path
@@ -31,6 +50,11 @@ class Folders:
     @property
     def training_lock(self) -> Path:
         return self.root / "training.lock"
+
+    @property
+    def withdrawals(self) -> Path:
+        """Holds an empty file for each server whose deleted messages may have left traces."""
+        return self.root / "withdrawals"
 
     def shared(self, engine: str) -> Path:
         return self.root / "engines" / engine

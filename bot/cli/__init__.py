@@ -2,7 +2,7 @@
 
 import click
 
-from sociolect.bot.cli import chat, check, export, forget, imports, reply, run, score, teach, train
+from sociolect.bot.cli import backup, chat, check, export, forget, imports, reply, run, score, teach, train
 from sociolect.bot.cli.shared import config_option
 
 
@@ -25,5 +25,6 @@ for command in (
     score.score,
     forget.forget,
     check.check,
+    backup.backup,
 ):
     main.add_command(command)

@@ -6,6 +6,8 @@ from sociolect.bot.app import App
 from sociolect.bot.cli.shared import with_app
 from sociolect.bot.invite import WHERE_TO_GET_A_TOKEN, application_id, invite_link, read_token
 from sociolect.bot.store import messages, versions
+from sociolect.bot.store.faults import DAMAGED
+from sociolect.bot.training.checksums import verify
 from sociolect.bot.training.examples import left_out
 from sociolect.bot.wording import counted
 from sociolect.engines import SociolectError
@@ -17,8 +19,8 @@ from sociolect.engines.registry import engine_names
 async def check(app: App, server: str) -> None:
     """Validate the settings, data and models, and print the invite link."""
     click.echo("settings: ok")
-    if (verdict := await app.db.value("PRAGMA quick_check")) != "ok":
-        raise SociolectError(f"{app.db.path} is damaged ({verdict}). Restore it from a backup.")
+    if await app.db.value("PRAGMA integrity_check") != "ok":
+        raise SociolectError(DAMAGED)
     use_logs = app.settings.training.use_discord_logs
     learnable = sum((await messages.count_learnable(app.db, server, use_logs)).values())
     click.echo(f"data: ok, in {app.folders.root}")
@@ -27,7 +29,9 @@ async def check(app: App, server: str) -> None:
         click.echo(f"  {note}")
     for engine in engine_names():
         active = await versions.active(app.db, server, engine)
-        described = app.models.engine(engine).check(await app.models.active_folder(server, engine))
+        if folder := await app.models.active_folder(server, engine):
+            verify(folder)
+        described = app.models.engine(engine).check(folder)
         click.echo(f"{engine}: {f'version {active.number}, ' if active else ''}{described}")
         if active and active.tainted:
             click.echo(

@@ -14,6 +14,7 @@ from sociolect.bot.wording import counted
 @with_app
 async def forget(app: App, server: str, author: str) -> None:
     """Erase one person, given their name or id, and replace the models that learnt from them."""
+    await privacy.finish_withdrawals(app)  # an earlier try that was killed may have left no row to find
     forgotten = await privacy.forget(app, server, await people.identify(app.db, server, author))
     click.echo(f"Erased {counted(forgotten.erased.messages, 'message')}, and all else held of {author}.")
     if forgotten.replacement:

@@ -1,10 +1,11 @@
 """What the terminal commands share: options, opening the app, errors and progress."""
 
 import asyncio
+import errno
 import functools
 import logging
 import os
-import sqlite3
+import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -56,20 +57,47 @@ def settings_and_errors() -> Iterator[Settings]:
         yield load_settings(click.get_current_context().meta.get("config"))
     except SociolectError as error:
         raise click.ClickException(str(error)) from error
-    except sqlite3.OperationalError as error:
-        raise click.ClickException(f"The database could not be used: {error}.") from error
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise click.ClickException("The disk is full. Make room, and try again.") from error
+
+
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """Ctrl-C or SIGTERM cancels the running task, and ends the process once that has cleaned up."""
+    task, loop = asyncio.current_task(), asyncio.get_running_loop()
+    assert task
+    received: list[int] = []
+
+    # Not the loop's own kind of handler, which would wait for an import that blocks it.
+    def stop(number: int, _: object) -> None:
+        received.append(number)
+        signal.signal(number, signal.SIG_DFL)  # a second one doesn't wait
+        task.cancel()
+        loop.call_soon_threadsafe(lambda: None)  # wakes it
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        if received:  # rather than exit, which would wait for a thread that is reading stdin
+            signal.raise_signal(received[0])
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def with_app(command: Callable[Concatenate[App, str, P], Awaitable[None]]) -> Callable[..., None]:
     """Make a click callback of `async def command(app, server, ...)`, adding --server and --config."""
 
     async def opened(settings: Settings, server: str, options: Any) -> None:
-        app = await App.open(settings)
-        try:
-            await servers.ensure(app.db, server)
-            await command(app, server, **options)  # type: ignore[call-arg]
-        finally:
-            await app.close()
+        with _stopping_cleanly():
+            app = await App.open(settings)
+            try:
+                await servers.ensure(app.db, server)
+                await command(app, server, **options)  # type: ignore[call-arg]
+            finally:
+                await app.close()
 
     @click.option("--server", default="local", show_default=True, metavar="ID", help="Whose data to use.")
     @config_option

@@ -17,6 +17,7 @@ from sociolect.bot.importing.staging import Progress, Staging
 from sociolect.bot.importing.summary import Summary
 from sociolect.bot.message import Message
 from sociolect.bot.store.database import BUSY_SECONDS
+from sociolect.bot.store.faults import explained
 from sociolect.engines import SociolectError
 
 
@@ -75,19 +76,12 @@ def _stage(staging: Staging, paths: Iterable[Path | File], date_order: DateOrder
 
 @contextmanager
 def _connect(path: Path | str) -> Iterator[sqlite3.Connection]:
-    try:
-        with closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)) as connection:
-            connection.executescript("PRAGMA foreign_keys = ON; PRAGMA main.secure_delete = ON;")
-            yield connection
-    except sqlite3.OperationalError as error:
-        advice = {
-            sqlite3.SQLITE_BUSY: "Another program is writing to the database. Try again when it is done.",
-            sqlite3.SQLITE_FULL: "The disk is full. Make room in the data and temporary folders.",
-            sqlite3.SQLITE_IOERR: "A write failed. Check for room in the data and temporary folders.",
-        }.get(error.sqlite_errorcode & 0xFF)
-        if advice is None:
-            raise
-        raise SociolectError(f"Nothing was changed. {advice}") from error
+    with (
+        explained("Nothing was changed."),
+        closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)) as connection,
+    ):
+        connection.executescript("PRAGMA foreign_keys = ON; PRAGMA main.secure_delete = ON;")
+        yield connection
 
 
 @contextmanager

@@ -3,13 +3,14 @@
 import asyncio
 import sqlite3
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Self
 
 import aiosqlite
 
+from sociolect.bot.store.faults import explained
 from sociolect.engines import SociolectError
 
 Parameters = Sequence[Any] | Mapping[str, Any]
@@ -35,15 +36,12 @@ class Database:
     @classmethod
     async def open(cls, path: Path) -> Self:
         await asyncio.to_thread(_create_private, path)
-        try:
-            database = cls(path, await _connect(path), await _connect(path))
-        except sqlite3.DatabaseError as error:
-            raise SociolectError(f"{path} can't be opened ({error}). Restore it from a backup.") from error
-        try:
-            await database._migrate()
-        except BaseException:
-            await database.close()
-            raise
+        with explained(f"{path} can't be opened."):
+            async with AsyncExitStack() as on_failure:
+                writer, reader = [await _connect(path, on_failure) for _ in range(2)]
+                database = cls(path, writer, reader)
+                await database._migrate()
+                on_failure.pop_all()
         return database
 
     async def close(self) -> None:
@@ -51,7 +49,8 @@ class Database:
         await self._writer.close()
 
     async def all(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
-        return list(await self._reader.execute_fetchall(sql, parameters))
+        with explained():
+            return list(await self._reader.execute_fetchall(sql, parameters))
 
     async def one(self, sql: str, parameters: Parameters = ()) -> sqlite3.Row | None:
         return next(iter(await self.all(sql, parameters)), None)
@@ -63,22 +62,20 @@ class Database:
 
     async def batches(self, sql: str, parameters: Parameters = ()) -> AsyncIterator[Iterable[sqlite3.Row]]:
         """Read a large result on its own connection, as an open cursor holds other reads in the past."""
-        connection = await _connect(self.path)
-        try:
-            cursor = await connection.execute(sql, parameters)
-            while rows := await cursor.fetchmany(2000):
-                yield rows
-        finally:
-            await connection.close()
+        with explained():
+            async with AsyncExitStack() as stack:
+                cursor = await (await _connect(self.path, stack)).execute(sql, parameters)
+                while rows := await cursor.fetchmany(2000):
+                    yield rows
 
     async def write(self, sql: str, parameters: Parameters = ()) -> int:
         """Run one statement, and count the rows that it changed."""
-        async with self._writing, self._writer.execute(sql, parameters) as cursor:
+        async with self._turn_to_write(), self._writer.execute(sql, parameters) as cursor:
             return cursor.rowcount
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[aiosqlite.Connection]:
-        async with self._writing:
+        async with self._turn_to_write():
             try:
                 await self._writer.execute("BEGIN IMMEDIATE")
                 yield self._writer
@@ -89,11 +86,17 @@ class Database:
 
     async def scrub(self) -> bool:
         """Leave no trace of deleted rows in any file. False if a long read elsewhere kept the WAL in use."""
-        async with self._writing:
+        async with self._turn_to_write():
             # secure_delete misses the stale copies that moving rows between pages leaves behind.
             await self._writer.execute("VACUUM")
             [(busy, _, _)] = await self._writer.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
         return not busy
+
+    @asynccontextmanager
+    async def _turn_to_write(self) -> AsyncIterator[None]:
+        async with self._writing:
+            with explained():
+                yield
 
     async def _migrate(self) -> None:
         scripts = sorted(
@@ -103,7 +106,8 @@ class Database:
         found = await self.value("PRAGMA user_version")
         if found > len(scripts):
             raise SociolectError(
-                f"{self.path} was written by a newer Sociolect. Upgrade this one to open it."
+                f"{self.path} was written by a newer Sociolect, and has been left as it is. Upgrade this "
+                "one, or restore a backup from before the upgrade."
             )
         for number, script in enumerate(scripts[found:], start=found + 1):
             async with self.transaction() as connection:
@@ -119,14 +123,11 @@ def _create_private(path: Path) -> None:
     path.touch(mode=0o600)  # SQLite gives the WAL the same mode
 
 
-async def _connect(path: Path) -> aiosqlite.Connection:
+async def _connect(path: Path, closer: AsyncExitStack) -> aiosqlite.Connection:
     connection = await aiosqlite.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
+    closer.push_async_callback(connection.close)
     connection.row_factory = sqlite3.Row
-    try:
-        await connection.executescript(_PRAGMAS)
-    except BaseException:
-        await connection.close()
-        raise
+    await connection.executescript(_PRAGMAS)
     return connection
 
 

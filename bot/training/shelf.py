@@ -1,13 +1,13 @@
 """A server's model versions: adding one whole, going back to an older one, and deleting them."""
 
 import asyncio
-import os
 from pathlib import Path
 
-from sociolect.bot.folders import Folders, erase
+from sociolect.bot.folders import Folders, erase, move_durably
 from sociolect.bot.store import versions
 from sociolect.bot.store.database import Database
 from sociolect.bot.store.versions import Version
+from sociolect.bot.training.checksums import is_intact, seal
 from sociolect.engines import SociolectError
 
 
@@ -26,7 +26,8 @@ class Shelf:
 
     async def publish(self, version: Version, unfinished: Path, withdrawals_seen: int) -> None:
         """Move a newly trained version into place and switch to it."""
-        await asyncio.to_thread(_move_durably, unfinished, self._folder(version))
+        await asyncio.to_thread(seal, unfinished)
+        await asyncio.to_thread(move_durably, unfinished, self._folder(version))
         if not await versions.add(self._db, version, withdrawals_seen):
             await asyncio.to_thread(erase, self._folder(version))
             raise SociolectError("Messages were erased during training, so its result was too. Train again.")
@@ -39,12 +40,15 @@ class Shelf:
         restored = {}
         for active in serving:
             if active.job == max(version.job for version in serving):
-                shelved = await versions.listed(self._db, server, active.engine)
-                older = next((v.number for v in shelved if v.number < active.number and not v.tainted), None)
+                older = await self._before(active)
                 await versions.switch(self._db, server, active.engine, older)
                 await self.prune(server, active.engine)
                 restored[active.engine] = "the starter" if older is None else f"version {older}"
         return restored
+
+    async def is_sound(self, version: Version) -> bool:
+        """Whether it may be kept: it is undamaged, and knows no withdrawn message."""
+        return not version.tainted and await asyncio.to_thread(is_intact, self._folder(version))
 
     async def prune(self, server: str, engine: str) -> None:
         """Keep the active version and the newest spares, but no spare that knew withdrawn messages."""
@@ -56,29 +60,22 @@ class Shelf:
                 await asyncio.to_thread(erase, self._folder(version))
                 await versions.delete(self._db, version)
 
-    async def sweep(self, server: str, engine: str) -> None:
-        """Delete folders that a crash left without a row. Only while no version is being published."""
-        known = {self._folder(version) for version in await versions.listed(self._db, server, engine)}
-        found = await asyncio.to_thread(lambda: set(self._folders.versions(server, engine).glob("*")))
+    async def sweep(self) -> None:
+        """Delete the folders that a crash left without a row, for any server. Needs the training lock."""
+        for (server,) in await self._db.all("SELECT id FROM servers"):
+            known = {self._folder(version) for version in await versions.listed(self._db, server)}
+            await asyncio.to_thread(self._erase_strays, server, known)
+
+    def _erase_strays(self, server: str, known: set[Path]) -> None:
+        found = {folder for folder in self._folders.server(server).glob("versions/*/*") if folder.is_dir()}
         for folder in (found - known) | {self._folders.unfinished(server)}:
-            await asyncio.to_thread(erase, folder)
+            erase(folder)
+
+    async def _before(self, active: Version) -> int | None:
+        for version in await versions.listed(self._db, active.server, active.engine):
+            if version.number < active.number and await self.is_sound(version):
+                return version.number
+        return None
 
     def _folder(self, version: Version) -> Path:
         return self._folders.version(version.server, version.engine, version.number)
-
-
-def _move_durably(source: Path, target: Path) -> None:
-    for path in (*source.rglob("*"), source):
-        path.chmod(0o700 if path.is_dir() else 0o600)
-        _sync(path)
-    target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    source.rename(target)
-    _sync(target.parent)
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -2,17 +2,17 @@
 
 import asyncio
 import logging
-import sqlite3
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from filelock import AsyncFileLock
+from filelock import AsyncFileLock, Timeout
 
 from sociolect.bot.folders import Folders, erase
 from sociolect.bot.settings import Settings
 from sociolect.bot.store import jobs, messages, versions
 from sociolect.bot.store.database import Database
+from sociolect.bot.store.faults import StorageError
 from sociolect.bot.store.versions import Version
 from sociolect.bot.training.examples import left_out
 from sociolect.bot.training.job import Job, Outcome
@@ -76,6 +76,14 @@ class Trainer:
         await self.cancel(server, "Training was stopped, because messages that it had read were erased.")
         self._jobs.pop(server, None)
 
+    async def sweep(self) -> None:
+        """Delete what a killed job left. If another job is under way, it has done so itself."""
+        if self._queue.locked():
+            return
+        with suppress(Timeout):
+            async with self._queue, AsyncFileLock(self._folders.training_lock, timeout=0, mode=0o600):
+                await self.shelf.sweep()
+
     async def close(self) -> None:
         self._closing = True
         for server in list(self._jobs):
@@ -91,22 +99,24 @@ class Trainer:
                     job.started = time.monotonic()
                     job.advance("Starting", 0.0)
                     job.outcomes.append(await self._attempt(job, engine))
+        except StorageError as error:
+            job.notes.append(f"Training failed. {error}")
         except Exception:
             logger.exception("Training failed for server %s", job.server)
             job.notes.append("Training failed. The operator's log says why.")
         finally:
             if job.record and not self._closing:  # otherwise the next start reports it lost
-                with suppress(sqlite3.OperationalError):  # the disk is full, and the admin must still hear
+                with suppress(StorageError):  # the disk is full, and the admin must still hear
                     await jobs.end(self._db, job.record, job.summary(samples=False))
 
     async def _attempt(self, job: Job, engine: str) -> Outcome:
         withdrawals = await versions.withdrawals(self._db, job.server)
         try:
-            await self.shelf.sweep(job.server, engine)
+            await self.shelf.sweep()
             return await self._train(job, engine, withdrawals)
         except SociolectError as error:
             return Outcome(engine, f"{error} {_UNCHANGED}", failed=True)
-        except (OSError, sqlite3.OperationalError) as error:
+        except OSError as error:
             logger.error("A new %s version for server %s could not be saved: %s", engine, job.server, error)
             return Outcome(
                 engine, f"The new version could not be saved; is the disk full? {_UNCHANGED}", failed=True
@@ -119,7 +129,7 @@ class Trainer:
     async def _train(self, job: Job, engine: str, withdrawals: int) -> Outcome:
         server, output = job.server, self._folders.unfinished(job.server)
         active = await versions.active(self._db, server, engine)
-        replacing = active is not None and active.tainted  # anything is better than keeping that
+        replacing = active is not None and not await self.shelf.is_sound(active)  # anything is better
         version = Version(
             server,
             engine,
