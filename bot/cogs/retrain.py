@@ -24,7 +24,6 @@ from sociolect.engines.registry import engine_names
 
 _REFRESH_SECONDS = 10
 _TOKEN_SECONDS = 14 * 60  # an interaction can be answered for 15 minutes
-_LOST = "Training was lost when I stopped. The model from before still answers; `/retrain start` tries again."
 
 
 class RetrainCog(AdminCog):
@@ -84,13 +83,14 @@ class RetrainCog(AdminCog):
 
     async def _roll_back(self, server: str) -> str:
         if self.app.trainer.is_training(server):
-            raise SociolectError("Training is under way. Wait for it, or use `/retrain cancel` first.")
+            cancel = self.slash("retrain cancel")
+            raise SociolectError(f"Training is under way. Wait for it, or use {cancel} first.")
         restored = await self.app.trainer.shelf.roll_back(server)
         lines = [f"{engine} is back to {version}." for engine, version in restored.items()]
         return "\n".join(lines) or "There is nothing to roll back: the starter answers."
 
     async def _follow(self, interaction: discord.Interaction[Any], job: Job) -> None:
-        expires = time.monotonic() + _TOKEN_SECONDS
+        expires, status = time.monotonic() + _TOKEN_SECONDS, self.slash("retrain status")
         await job.wait(0.5)
         while not job.ended and time.monotonic() < expires:
             with suppress(*UNDELIVERED):
@@ -100,9 +100,7 @@ class RetrainCog(AdminCog):
             await job.wait(_REFRESH_SECONDS)
         if not job.ended:
             with suppress(*UNDELIVERED):
-                await self.tell(
-                    interaction, "Training goes on, and `/retrain status` follows it. I'll message you."
-                )
+                await self.tell(interaction, f"Training goes on, and {status} follows it. I'll message you.")
             await job.wait()
         elif time.monotonic() < expires + _REFRESH_SECONDS:
             with suppress(*UNDELIVERED):
@@ -115,16 +113,18 @@ class RetrainCog(AdminCog):
             interaction.user.id,
             interaction.channel_id or 0,
             privately=["Training has ended.", *pages(job.summary())],
-            publicly="Training has ended. An admin can read the report with `/retrain status`.",
+            publicly=f"Training has ended. An admin can read the report with {status}.",
         )
 
     async def _report_lost(self, lost: list[jobs.JobRecord]) -> None:
+        text = (
+            "Training was lost when I stopped. The model from before still answers; "
+            f"{self.slash('retrain start')} tries again."
+        )
         await self.bot.wait_until_ready()
         for record in lost:
-            await self._notify(
-                record.server, int(record.admin or 0), int(record.channel or 0), [_LOST], _LOST
-            )
-            await jobs.end(self.app.db, record.key, _LOST)
+            await self._notify(record.server, int(record.admin or 0), int(record.channel or 0), [text], text)
+            await jobs.end(self.app.db, record.key, text)
 
     async def _notify(
         self, server: str, admin: int, channel: int, privately: list[str], publicly: str
