@@ -2,13 +2,30 @@
 
 import asyncio
 import itertools
+import json
 import subprocess
 import time
+from pathlib import Path
 
 from sociolect.bot.message import Message
 from sociolect.bot.store import log
 
+# Model-written. On each line quill murmurs and Mo shouts.
+EXCHANGES = [
+    line.split(" | ") for line in (Path(__file__).parent / "bot/two_friends.txt").read_text().splitlines()
+]
+
 _ids = itertools.count()
+
+
+def write_chat(path, size=80):
+    """quill and Mo's exchanges as an export of so many messages, each time through as another chat."""
+    with Path(path).open("w") as file:
+        for number in range(size):
+            round_, exchange = divmod(number // 2, len(EXCHANGES))
+            author, text = ("quill", "Mo")[number % 2], EXCHANGES[exchange][number % 2]
+            record = {"conversation": f"{Path(path).stem} {round_}", "id": str(number)}
+            print(json.dumps(record | {"author": author, "group": author, "text": text}), file=file)
 
 
 async def store(app, *lines, server="local", source="import", conversation="chat"):
