@@ -44,6 +44,7 @@ class TrainingJob:
     progress: Progress
     backbone: str | None = None  # asked for by name; otherwise the current version's, or the default
     seed: int = 0
+    fresh: bool = False  # discard an unfinished run, rather than resume it
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,6 +40,7 @@ class Job:
     engines: tuple[str, ...]
     seconds: float  # for each engine
     backbone: str | None = None
+    fresh: bool = False
     stage: str = "Waiting for its turn"
     done: float = 0.0  # of the engine in training
     started: float | None = None  # on that engine

@@ -17,6 +17,7 @@ class Order(BaseModel):
     backbone: str | None
     seconds: float
     yields: bool  # to a bot that is answering meanwhile
+    fresh: bool = False
 
 
 class Update(BaseModel):

@@ -52,12 +52,13 @@ class Trainer:
         *,
         minutes: float | None = None,
         backbone: str | None = None,
+        fresh: bool = False,
         admin: str | None = None,
         channel: str | None = None,
     ) -> Job:
         if self.is_training(server):
             raise SociolectError(f"This server has a job already. {self._jobs[server].status()}")
-        job = Job(server, tuple(engines), 60 * (minutes or self._settings.training.minutes), backbone)
+        job = Job(server, tuple(engines), 60 * (minutes or self._settings.training.minutes), backbone, fresh)
         job.task = asyncio.create_task(self._run(job, admin, channel), name="sociolect: training")
         self._jobs[server] = job
         return job
@@ -150,6 +151,7 @@ class Trainer:
             backbone=version.backbone,
             seconds=job.seconds,
             yields=self._yields,
+            fresh=job.fresh,
         )
         await asyncio.to_thread(output.mkdir, mode=0o700, parents=True)
         try:

@@ -73,6 +73,7 @@ def _train(order: Order, send: Callable[[Update], None]) -> TrainingReport:
             seconds=max(order.seconds - (time.monotonic() - started), 1.0),
             progress=lambda stage, done: send(Update(stage=stage, done=done)),
             backbone=order.backbone,
+            fresh=order.fresh,
         )
     )
 
