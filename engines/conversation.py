@@ -40,6 +40,7 @@ class Explanation:
     steps: tuple[str, ...] = ()
     heat: tuple[tuple[str, float], ...] = ()  # the reply in pieces, each with the group's pull, 0 to 1
     runners_up: tuple[str, ...] = ()
+    n_best: tuple[tuple[str, float], ...] = ()  # every candidate with its score, the reply itself first
 
 
 @dataclass(frozen=True, slots=True)

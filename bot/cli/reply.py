@@ -25,8 +25,14 @@ class Request(BaseModel):
 @click.command()
 @engine_option
 @click.option("--seed", type=click.IntRange(min=0), help="Make the replies repeatable.")
+@click.option(
+    "--n-best",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help='Add "n_best": up to N candidates, each with its "text" and "score", the reply first.',
+)
 @with_app
-async def reply(app: App, server: str, engine: str, seed: int | None) -> None:
+async def reply(app: App, server: str, engine: str, seed: int | None, n_best: int | None) -> None:
     """Answer each line of stdin, for scripts. Nothing is logged.
 
     \b
@@ -45,12 +51,13 @@ async def reply(app: App, server: str, engine: str, seed: int | None) -> None:
                 raise SociolectError(
                     f'Line {number} should look like {{"input": "hello"}} ({where}{problem["msg"]}).'
                 ) from error
-            answer = await _answer(app, server, engine, request, None if seed is None else seed + number - 1)
+            own_seed = None if seed is None else seed + number - 1
+            answer = await _answer(app, server, engine, request, own_seed, n_best)
             click.echo(json.dumps(answer, ensure_ascii=False).encode())
 
 
 async def _answer(
-    app: App, server: str, engine: str, request: Request, seed: int | None
+    app: App, server: str, engine: str, request: Request, seed: int | None, n_best: int | None
 ) -> dict[str, object]:
     group = await groups.choose(app.db, server, request.style) if request.style else None
     model = await app.models.get(server, engine)
@@ -63,18 +70,26 @@ async def _answer(
     conversation.hear(Turn("user", request.input, answer_in=Style(group)))
     replies: list[str] = []
     cues: list[dict[str, str]] = []
+    candidates: tuple[tuple[str, float], ...] = ()
     first_at = None
     async with aclosing(conversation.respond()) as stream:
         async for output in stream:
             if isinstance(output, Reply):
                 first_at = first_at or time.perf_counter()
+                candidates = candidates or output.why.n_best
                 replies.append(await app.outgoing.apply(server, output.text))
                 if len(replies) == MAX_REPLIES:
                     break
             elif output.kind is not CueKind.DONE:
                 cues.append({"kind": output.kind, "text": await app.outgoing.apply(server, output.text)})
-    return {
+    answer: dict[str, object] = {
         "replies": replies,
         "cues": cues,
         "seconds": round((first_at or time.perf_counter()) - started, 4),
     }
+    if n_best:
+        answer["n_best"] = [
+            {"text": await app.outgoing.apply(server, text), "score": round(score, 3)}
+            for text, score in candidates[:n_best]
+        ]
+    return answer

@@ -35,18 +35,24 @@ class RetrainCog(AdminCog):
     @app_commands.command()
     @app_commands.guild_only()
     @app_commands.default_permissions(manage_guild=True)
-    @app_commands.describe(action="start is the default; rollback returns to the version before")
+    @app_commands.describe(
+        action="start is the default; rollback returns to the version before",
+        backbone="pretrained is best at English; lstm learns any language from this chat. Remembered",
+    )
     async def retrain(
         self,
         interaction: discord.Interaction[Any],
         action: Literal["start", "status", "cancel", "rollback"] = "start",
+        backbone: Literal["pretrained", "lstm"] | None = None,
     ) -> None:
         """Train me on this server's imports and logs."""
         server = server_of(interaction)
         match action:
             case "start":
                 admin, channel = str(interaction.user.id), str(interaction.channel_id)
-                job = self.app.trainer.start(server, engine_names(), admin=admin, channel=channel)
+                job = self.app.trainer.start(
+                    server, engine_names(), backbone=backbone, admin=admin, channel=channel
+                )
                 self.spawn(self._follow(interaction, job))
             case "status":
                 await answer_at_length(self.app, interaction, await self._status(server))

@@ -9,9 +9,11 @@ from safetensors import SafetensorError, safe_open
 
 from sociolect.engines.errors import SociolectError
 from sociolect.engines.glba.casing import Case
+from sociolect.engines.glba.lstm.recipe import Decoding, is_lstm
 
 FORMAT = 1
 WEIGHTS = "head.safetensors"
+NETWORK = "network.safetensors"  # only on the LSTM
 _FILE = "version.json"
 _REMEDY = "Train again, or roll back to an earlier version."
 
@@ -38,6 +40,8 @@ class Description(BaseModel):
     backbone: str
     fingerprint: str  # of the backbone's weights
     gated: bool = True
+    decoding: Decoding = "sample"
+    bits_per_character: float | None = None  # on the messages that its training held out
     everyone: Group
     groups: dict[str, Group]  # in the head's order
 
@@ -51,8 +55,11 @@ class Description(BaseModel):
                     f"The GLBA version in {folder} has format {fields['format']}, and this release reads "
                     f"format {FORMAT}. {_REMEDY}"
                 )
-            with safe_open(folder / WEIGHTS, "numpy"):
-                return cls.model_validate(fields)
+            description = cls.model_validate(fields)
+            for name in (WEIGHTS, NETWORK) if is_lstm(description.backbone) else (WEIGHTS,):
+                with safe_open(folder / name, "numpy"):
+                    pass
+            return description
         except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
             raise damaged(folder) from error
 

@@ -27,9 +27,13 @@ class Merits(NamedTuple):
     style: float  # log-probability that this group wrote it, rather than another
     length: float  # how unlike the group's usual length, as a negative log ratio
     freshness: float  # minus the number of recent replies that began or ended the same way
+    aptness: float = 0.0  # how much likelier the last turn makes it, where the backbone can say
 
 
 WEIGHTS = Merits(fluency=1.0, surprise=0.2, topic=1.2, style=1.0, length=0.3, freshness=0.2)
+LSTM_WEIGHTS = Merits(
+    fluency=1.0, surprise=0.0, topic=1.0, style=1.0, length=0.3, freshness=0.2, aptness=0.15
+)
 
 
 class Ranker:
@@ -49,7 +53,8 @@ class Ranker:
         self._topic = last + _EARLIER * sum(earlier)
 
     def score(self, draft: Draft) -> float:
-        return sum(weight * merit for weight, merit in zip(WEIGHTS, self.merits(draft), strict=True))
+        weights = WEIGHTS if self._reader.pretrained else LSTM_WEIGHTS
+        return sum(weight * merit for weight, merit in zip(weights, self.merits(draft), strict=True))
 
     def merits(self, draft: Draft) -> Merits:
         tokens, size = torch.tensor(draft.tokens), len(draft.tokens)
@@ -61,6 +66,7 @@ class Ranker:
             style=self._style.strength * self._recognisable(tokens),
             length=-abs(math.log(size / usual)),
             freshness=-sum(self._shares(draft.tokens, earlier) for earlier in self._recent),
+            aptness=draft.aptness,
         )
 
     def _shares(self, tokens: Sequence[int], earlier: Sequence[int]) -> int:
@@ -70,7 +76,7 @@ class Ranker:
     def _gist(self, tokens: Tensor) -> Tensor:
         pieces, units = self._reader.script.pieces, self._version.unit_of[tokens]
         chances = self._version.counts.single[units] * (units >= lexicon.POOLS)
-        wordlike = chances.new_tensor([len(pieces[token].strip()) > 2 for token in tokens.tolist()])
+        wordlike = chances.new_tensor([_is_wordlike(pieces[token].strip()) for token in tokens.tolist()])
         words = normalize(self._reader.backbone.embed(tokens) - self._centre)
         return normalize(wordlike * _RARE / (_RARE + chances) @ words, dim=0)
 
@@ -83,3 +89,8 @@ class Ranker:
         rivals = [float(evidence[at]) for at, name in enumerate(names) if at != own and name != PLAIN]
         # A lone group has only the common voice to differ from, whose evidence is nil.
         return float(torch.tensor([float(evidence[own]), *(rivals or [0.0])]).log_softmax(0)[0])
+
+
+def _is_wordlike(piece: str) -> bool:
+    """One letter may be a whole word in another script."""
+    return len(piece) > 2 or (piece.isalpha() and not piece.isascii())

@@ -11,9 +11,13 @@ from torch import Tensor
 
 from sociolect.engines.errors import SociolectError
 from sociolect.engines.glba import shipped
-from sociolect.engines.glba.backbones import files, tuned
+from sociolect.engines.glba.backbones import files
 from sociolect.engines.glba.backbones.adapter import Adapter
 from sociolect.engines.glba.backbones.base import Backbone, Past, Reading
+from sociolect.engines.glba.description import NETWORK, damaged
+from sociolect.engines.glba.lstm.backbone import LstmBackbone
+from sociolect.engines.glba.lstm.recipe import UNTRAINED, is_lstm
+from sociolect.engines.glba.lstm.script import LstmScript
 from sociolect.engines.glba.script import Script
 
 T = TypeVar("T")
@@ -42,9 +46,22 @@ class Task(Generic[T]):
 
 
 class Reader:
-    def __init__(self, name: str, *, adapted: bool = True) -> None:
-        """Load a backbone by name or folder, with the shipped adapter if it was made for this one."""
-        folder = files.fetch(name)
+    def __init__(self, name: str, *, adapted: bool = True, version: Path | None = None) -> None:
+        """Load a backbone by name or folder, with the shipped adapter if it was made for this one.
+
+        An LSTM is one server's own, and comes from the folder of the `version` that it belongs to.
+        """
+        self.name, self.pretrained, self.adapted = name, not is_lstm(name), False
+        if self.pretrained:
+            self._load_pretrained(adapted)
+        elif version:
+            self._load_lstm(version)
+        else:
+            raise SociolectError(UNTRAINED)
+        self._recent: OrderedDict[tuple[int, ...], Past] = OrderedDict()
+
+    def _load_pretrained(self, adapted: bool) -> None:
+        name, folder = self.name, files.fetch(self.name)
         self.name = files.lasting_name(name)
         self.fingerprint = files.fingerprint(folder.glob("model*.safetensors"))
         adapter = Adapter.load(shipped.adapter_file(), self.fingerprint) if adapted else None
@@ -52,16 +69,25 @@ class Reader:
         if adapter:
             self.fingerprint += f"+{files.fingerprint([shipped.adapter_file()])}"
         try:
-            self.script = Script(folder)
-            self.backbone = _open(folder, adapter)
-            [self.opening] = self.backbone.read([(None, self.script.opening)])
-            self.vocabulary = self.backbone.logits(self.opening.states[-1:]).shape[1]
+            self._start(Script(folder), _open(folder, adapter))
         except Exception as error:  # each of four libraries has its own errors for a file it cannot use
             raise SociolectError(
                 f"{name} could not be loaded as a causal transformer ({str(error).partition(chr(10))[0]}). "
                 "Download it again, or choose another `backbone` under [engines.glba]."
             ) from error
-        self._recent: OrderedDict[tuple[int, ...], Past] = OrderedDict()
+
+    def _load_lstm(self, version: Path) -> None:
+        try:
+            self.fingerprint = files.fingerprint([version / NETWORK])
+            backbone = LstmBackbone(version)
+            self._start(LstmScript(version, backbone.blueprint.groups), backbone)
+        except Exception as error:  # likewise
+            raise damaged(version) from error
+
+    def _start(self, script: Script, backbone: Backbone) -> None:
+        self.script, self.backbone = script, backbone
+        [self.opening] = backbone.read([(None, script.opening)])
+        self.vocabulary = backbone.logits(self.opening.states[-1:]).shape[1]
 
     def prompt(self, tokens: Sequence[int]) -> Steps[Past]:
         """Read what follows the opening. A channel's next prompt extends its last, so little is new."""
@@ -101,6 +127,8 @@ class Reader:
 
 
 def _open(folder: Path, adapter: Adapter | None) -> Backbone:
+    from sociolect.engines.glba.backbones import tuned  # Numba takes memory that the LSTM has no use for
+
     config, gpu = json.loads((folder / "config.json").read_bytes()), torch.cuda.is_available()
     if tuned.suits(config) and not gpu:
         return tuned.TunedBackbone(folder, config, adapter)

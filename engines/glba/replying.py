@@ -1,12 +1,14 @@
 """From a conversation to a reply: write drafts, weed them, rank them, and say why."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
 
 import numpy as np
 
 from sociolect.engines.conversation import Explanation, Reply, Style
+from sociolect.engines.glba.beam import WIDTH, Beam
 from sociolect.engines.glba.casing import in_case
 from sociolect.engines.glba.copies import is_copied
 from sociolect.engines.glba.flaws import flaws, unfit
@@ -15,16 +17,21 @@ from sociolect.engines.glba.reader import Reader, Steps
 from sociolect.engines.glba.request import Request
 from sociolect.engines.glba.sampling import Draft, Sampler
 from sociolect.engines.glba.script import Script
+from sociolect.engines.glba.searching import search
 from sociolect.engines.glba.version import Repertoire
 
 DRAFTS = 8
+_LSTM_DRAFTS = 48  # they cost far less, and fewer of them are good
+_BEAMS = {"greedy": 1, "beam": WIDTH}
 _ROUNDS = 2
 _HABIT_POSTS = 4
 _RUNNERS_UP = 3
 _LAST_RESORT = "Hm?"
+# Without spaces, a word is taken to begin where kanji or katakana do.
+_WORD = re.compile(r"\s*(?:[\u30a0-\u30ff\u3400-\u9fff]+|\S)[^\s\u30a0-\u30ff\u3400-\u9fff]*")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Candidate:
     draft: Draft
     text: str
@@ -35,38 +42,57 @@ def compose(reader: Reader, repertoire: Repertoire, request: Request) -> Steps[R
     script, style = reader.script, request.style if request.style.strength else Style()
     version = repertoire.version_for(style.group)
     sampler = Sampler(reader, version, style, np.random.default_rng(request.seed))
-    prompt = yield from reader.prompt(script.prompt(request.lines))
+    prompt = yield from reader.prompt(script.prompt(request.lines, style.group))
     recent = script.encode(request.recent[-_HABIT_POSTS:])
     case = version.group(style.group if style.strength >= 1 else None).case
-    candidates: dict[str, Candidate] = {}
-    written = 0
-    while written < _ROUNDS * DRAFTS and all(candidate.flaws for candidate in candidates.values()):
-        drafts = yield from sampler.write(prompt, DRAFTS, recent)
-        written += len(drafts)
+
+    def weeded(drafts: list[Draft]) -> Iterator[tuple[str, Candidate]]:
         for draft in drafts:
             spelt = script.decode(draft.tokens).strip().partition("\n")[0]
             text = in_case(spelt, case)
             if not unfit(spelt) and not is_copied(text, version.runs):
                 found = flaws(text, request.lines, request.recent) + ([] if draft.ended else ["too long"])
-                candidates[text] = Candidate(draft, text, found)
+                yield text, Candidate(draft, text, found)
+
+    steps = [_voice(repertoire, style)]
+    if width := _BEAMS.get(repertoire.decoding or version.description.decoding):
+        drafts = yield from search(reader, sampler, prompt, Beam(width))
+        if candidates := dict(weeded(drafts[::-1])):  # of two spellings of one text, the likelier stays
+            steps.append(f"Searched for the likeliest replies with a beam of {width}.")
+            return _best(script, {it: it.draft.voiced for it in candidates.values()}, steps)
+
+    candidates, written, count = {}, 0, DRAFTS if reader.pretrained else _LSTM_DRAFTS
+    while written < _ROUNDS * count and all(candidate.flaws for candidate in candidates.values()):
+        drafts = yield from sampler.write(prompt, count, recent)
+        written += len(drafts)
+        candidates.update(weeded(drafts))
     if not candidates:
         return Reply(_LAST_RESORT, Explanation((f"None of {written} drafts was fit to post.",)))
 
+    drafts = [candidate.draft for candidate in candidates.values()]
+    for draft, aptness in zip(
+        drafts, reader.backbone.aptness(prompt, [it.tokens for it in drafts]), strict=True
+    ):
+        draft.aptness = aptness
     ranker = Ranker(reader, version, style, request.lines, recent)
-    best, *others = sorted(candidates.values(), key=lambda it: (len(it.flaws), -ranker.score(it.draft)))
-    steps = [
-        _voice(repertoire, style),
-        f"Wrote {written} drafts, and ranked them by fluency, topic, style and length.",
-    ]
+    steps.append(f"Wrote {written} drafts, and ranked them by fluency, topic, style and length.")
+    return _best(script, {it: ranker.score(it.draft) for it in candidates.values()}, steps)
+
+
+def _best(script: Script, scores: dict[Candidate, float], steps: list[str]) -> Reply:
+    best, *others = ranked = sorted(scores, key=lambda it: (len(it.flaws), -scores[it]))
     if set_aside := sorted({flaw for it in others for flaw in it.flaws} - set(best.flaws)):
-        steps.append(f"Set some aside: {', '.join(set_aside)}.")
+        steps = [*steps, f"Set some aside: {', '.join(set_aside)}."]
     runners_up = tuple(it.text for it in others[:_RUNNERS_UP] if len(it.flaws) == len(best.flaws))
-    return Reply(best.text, Explanation(tuple(steps), _heat(script, best.draft, best.text), runners_up))
+    n_best = tuple((it.text, scores[it]) for it in ranked)
+    return Reply(
+        best.text, Explanation(tuple(steps), _heat(script, best.draft, best.text), runners_up, n_best)
+    )
 
 
 def _voice(repertoire: Repertoire, style: Style) -> str:
     version = repertoire.version_for(style.group)
-    source = "the starter chat" if version is repertoire.starter else "this server's messages"
+    source = "the starter chat" if version is not repertoire.own else "this server's messages"
     if not (style.group and style.group in version.description.groups):
         return f"Spoke in the common voice, learnt from {source}."
     return f"Spoke as {style.group} at strength {style.strength:g}, learnt from {source}."
@@ -74,10 +100,10 @@ def _voice(repertoire: Repertoire, style: Style) -> str:
 
 def _heat(script: Script, draft: Draft, text: str) -> tuple[tuple[str, float], ...]:
     """The reply word by word, each with the space before it and the gate's mean over its tokens."""
-    words = re.findall(r"\s*\S+", text)
+    words = _WORD.findall(text)
     gates: list[list[float]] = [[] for _ in words]
     for count, gate in enumerate(draft.gates, 1):
         # A token may be part of a character, so it is placed by how many words have begun with it.
-        begun = len(script.decode(draft.tokens[:count]).split())
+        begun = len(_WORD.findall(script.decode(draft.tokens[:count])))
         gates[min(max(begun, 1), len(words)) - 1].append(gate)
     return tuple((word, round(fmean(own or [0]), 2)) for word, own in zip(words, gates, strict=True))

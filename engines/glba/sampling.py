@@ -41,6 +41,7 @@ class Draft:
     voiced: float = 0.0  # log-probability in the voice as learnt, the ending included
     backbone: float = 0.0  # the backbone's own opinion of its tokens
     stock: float = 0.0  # and from counts alone
+    aptness: float = 0.0  # log p(reply | query) - log p(reply), where the backbone can say
     ended: bool = False
 
 
@@ -77,7 +78,7 @@ class Sampler:
         for length in range(self.most_tokens):
             states = torch.stack([past.states[-1] for past, _ in rows])
             last_two = [(self._reader.script.ending[:1] * 2 + alike[0].tokens)[-2:] for _, alike in rows]
-            shortlists = self._shortlists(states, last_two, length, context)
+            shortlists = self.shortlists(states, last_two, length, context)
             going: dict[tuple[Past, int], list[Draft]] = {}
             for (past, alike), shortlist in zip(rows, shortlists, strict=True):
                 self._extend(alike, openers, shortlist)
@@ -91,7 +92,7 @@ class Sampler:
         return drafts
 
     @torch.inference_mode()
-    def _shortlists(
+    def shortlists(
         self, states: Tensor, last_two: list[list[int]], length: int, context: Tensor
     ) -> list[Shortlist]:
         version, head = self._version, self._version.head

@@ -15,6 +15,7 @@ _PERSONA = (
 _EXAMPLE = "Text messages between two friends.\n\nA: hey, you around?\nB: yep, what's up?\n"
 _START, _END = "<|im_start|>", "<|im_end|>"
 
+TOKENIZER = "tokenizer.json"
 TURN_TOKENS = 72  # of a longer turn, the beginning and the end are read
 _BEGINNING = 24
 _TURN_CHARACTERS = 8 * TURN_TOKENS
@@ -29,9 +30,20 @@ class Script:
     """Chat-tuned models that use ChatML get their roles; any other model gets an A/B transcript."""
 
     def __init__(self, folder: Path) -> None:
-        self._tokenizer = tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._tokenizer = tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
         tokenizer.no_padding()
         tokenizer.no_truncation()
+        self._choose_markup(tokenizer, folder)
+
+        # From here on, a special token's name in a message is spelt out like any other text.
+        tokenizer.encode_special_tokens = True
+        self.pieces: list[str] = tokenizer.decode_batch(
+            [[token] for token in range(tokenizer.get_vocab_size())]
+        )
+        self.unspeakable = set(tokenizer.get_added_tokens_decoder()) - {self.ending[0]}
+        self.enders = {self.ending[0]} | {token for token, piece in enumerate(self.pieces) if "\n" in piece}
+
+    def _choose_markup(self, tokenizer: Tokenizer, folder: Path) -> None:
         settings = folder / "tokenizer_config.json"
         chat_tuned = settings.exists() and json.loads(settings.read_bytes()).get("eos_token") == _END
 
@@ -47,20 +59,16 @@ class Script:
             self._headers = {False: markup("A:"), True: markup("B:")}
             self.ending, self._gap = markup("\n")[-1:], " "
 
-        # From here on, a special token's name in a message is spelt out like any other text.
-        tokenizer.encode_special_tokens = True
-        self.pieces: list[str] = tokenizer.decode_batch(
-            [[token] for token in range(tokenizer.get_vocab_size())]
-        )
-        self.unspeakable = set(tokenizer.get_added_tokens_decoder()) - {self.ending[0]}
-        self.enders = {self.ending[0]} | {token for token, piece in enumerate(self.pieces) if "\n" in piece}
-
     def header(self, own: bool) -> list[int]:
         return self._headers[own]
 
+    def cue(self, group: str | None) -> list[int]:
+        """What comes just before a reply. Only a backbone that was trained on the groups is told which."""
+        return self.header(own=True)
+
     def encode(self, texts: Iterable[str]) -> list[list[int]]:
         """Each text as one line, so that nothing in it can pass for another speaker's turn."""
-        lines = [self._gap + _one_line(text) for text in texts]
+        lines = [self._gap + one_line(text) for text in texts]
         return [it.ids for it in self._tokenizer.encode_batch_fast(lines, add_special_tokens=False)]
 
     def decode(self, tokens: Sequence[int]) -> str:
@@ -73,12 +81,12 @@ class Script:
             tokens = tokens[:_BEGINNING] + tokens[_BEGINNING - TURN_TOKENS :]
         return self.header(line.own) + tokens + self.ending
 
-    def prompt(self, lines: Iterable[Line]) -> list[int]:
+    def prompt(self, lines: Iterable[Line], group: str | None = None) -> list[int]:
         """What follows the opening, up to the first word of the bot's reply."""
-        return [token for line in lines for token in self.turn(line)] + self.header(own=True)
+        return [token for line in lines for token in self.turn(line)] + self.cue(group)
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     if len(text) > 2 * _TURN_CHARACTERS:
         text = f"{text[:_TURN_CHARACTERS]} {text[-_TURN_CHARACTERS:]}"
     # Half of a surrogate pair is valid in JSON and in Python, but not to the tokenizer.

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from sociolect.engines.conversation import Reply
 from sociolect.engines.errors import SociolectError
+from sociolect.engines.glba.lstm.recipe import UNTRAINED
 from sociolect.engines.glba.reader import Reader, Steps, Task
 from sociolect.engines.glba.replying import compose
 from sociolect.engines.glba.request import Request
@@ -31,6 +32,15 @@ class Speaker:
 
     def answer(self, repertoire: Repertoire, request: Request) -> Task[Reply]:
         return Task(compose(self.reader, repertoire, request))
+
+
+def load_lstm(preset: str, folder: Path | None) -> tuple[Reader, Repertoire]:
+    """An LSTM is no other server's, and has no starter."""
+    if folder is None:
+        raise SociolectError(UNTRAINED)
+    reader = Reader(preset, version=folder)
+    version = load_version(reader, folder)
+    return reader, Repertoire(version, version)
 
 
 def load_version(reader: Reader, folder: Path) -> Version:

@@ -12,6 +12,7 @@ from torch import Tensor
 from sociolect.engines.glba.counts import Counts
 from sociolect.engines.glba.description import WEIGHTS, Description, Group, damaged
 from sociolect.engines.glba.head import Head
+from sociolect.engines.glba.lstm.recipe import Decoding
 
 # The starter's everyone includes a pirate and a bard, so it keeps a group by this name for plain talk.
 PLAIN = ""
@@ -80,6 +81,7 @@ class Repertoire:
 
     starter: Version
     own: Version | None = None
+    decoding: Decoding | None = None  # the operator's choice, in place of the versions'
 
     def version_for(self, group: str | None) -> Version:
         untaught = self.own and group not in self.own.description.groups

@@ -38,3 +38,7 @@ class Backbone(ABC):
     @abstractmethod
     def embed(self, tokens: Tensor) -> Tensor:
         """(rows,) -> (rows, embedding width)"""
+
+    def aptness(self, prompt: Past, replies: Sequence[Sequence[int]]) -> list[float]:
+        """How many nats likelier the prompt makes each reply, if that is cheap to find. Otherwise zeros."""
+        return [0.0] * len(replies)

@@ -4,22 +4,23 @@ import logging
 import random
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
 
 from sociolect.engines.conversation import Style
 from sociolect.engines.errors import SociolectError, TooLittleData
+from sociolect.engines.glba.lstm.recipe import Decoding, is_lstm
 from sociolect.engines.glba.reader import Reader
 from sociolect.engines.glba.replying import compose
 from sociolect.engines.glba.request import Request, trimmed
 from sociolect.engines.glba.scoring import surface
 from sociolect.engines.glba.script import Line
-from sociolect.engines.glba.speaker import Speaker
+from sociolect.engines.glba.speaker import Speaker, load_lstm
 from sociolect.engines.glba.training import examples
 from sociolect.engines.glba.training.clock import Clock
-from sociolect.engines.glba.training.passages import Message, history, messages_of, passages_of
+from sociolect.engines.glba.training.passages import Message, answers_of, history, messages_of, passages_of
 from sociolect.engines.glba.training.states import Reading, read_passages
 from sociolect.engines.glba.version import Repertoire
 from sociolect.engines.learning import Scorecard, ScoringJob, Transcript
@@ -47,7 +48,7 @@ class Answer:
 
 
 def assess(
-    job: ScoringJob, backbone: str, folder: Path, contexts: int = CONTEXTS
+    job: ScoringJob, backbone: str, folder: Path, contexts: int = CONTEXTS, decoding: Decoding | None = None
 ) -> tuple[Scorecard, list[Answer]]:
     """The scorecard, and the replies that it was made from."""
     exchanges = exchanges_of(job.transcripts, contexts, job.seed)
@@ -57,8 +58,12 @@ def assess(
         )
     clock = Clock(job.progress)
     clock.begin("Loading the backbone", until=0.02)
-    speaker = Speaker(backbone, folder, lambda _stage, _done: None)
-    reader, repertoire = speaker.reader, speaker.repertoire(job.version)
+    if is_lstm(backbone):
+        reader, repertoire = load_lstm(backbone, job.version)
+    else:
+        speaker = Speaker(backbone, folder, lambda _stage, _done: None)
+        reader, repertoire = speaker.reader, speaker.repertoire(job.version)
+    repertoire = replace(repertoire, decoding=decoding)
 
     clock.begin("Measuring perplexity", until=0.1)
     readings = held_out_readings(reader, job.transcripts, clock, job.seed)
@@ -105,7 +110,8 @@ def held_out_readings(
     reader: Reader, transcripts: Sequence[Transcript], clock: Clock, seed: int
 ) -> list[Reading]:
     """A random sample of the replies, as the backbone reads them after what they answer."""
-    passages = [passage for passage in passages_of(transcripts) if len(passage.lines) > 1]
+    every = passages_of(transcripts) if reader.pretrained else (it.passage for it in answers_of(transcripts))
+    passages = [passage for passage in every if len(passage.lines) > 1]
     random.Random(seed).shuffle(passages)
     readings: list[Reading] = []
     for batch in read_passages(reader, passages):
@@ -130,7 +136,8 @@ def answer_all(
     """Every exchange in every style, exactly as a channel would be answered."""
     seeds, answers = random.Random(seed), []
     for done, exchange in enumerate(exchanges, 1):
-        reader.run([reader.prompt(reader.script.prompt(exchange.lines))])  # once, for all the styles
+        if reader.pretrained:
+            reader.run([reader.prompt(reader.script.prompt(exchange.lines))])  # once, for all the styles
         requests = [Request(exchange.lines, style, seeds.getrandbits(64)) for style in styles]
         replies = reader.run([compose(reader, repertoire, request) for request in requests])
         answers += [Answer(exchange, style.group, it.text) for style, it in zip(styles, replies, strict=True)]

@@ -25,3 +25,16 @@ class Clock:
         self._shown = max(self._shown, by_work, min(spent, self._until))
         self._progress(self._stage, self._shown)
         return spent < self._until
+
+    def show(self, stage: str, done: float) -> None:
+        """For work that keeps its own time."""
+        self._shown = max(self._shown, done)
+        self._progress(stage, self._shown)
+
+    def part(self, until: float) -> "Clock":
+        """A clock for a job within this one, which has from now until this share of the budget."""
+        start, seconds = self._shown, until * self.seconds - (monotonic() - self._started)
+        least = max(until - start, 0.01) * self.seconds / 2  # even if the work before it overran
+        return Clock(
+            lambda stage, done: self.show(stage, start + done * (until - start)), max(seconds, least)
+        )

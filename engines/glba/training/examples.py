@@ -13,6 +13,7 @@ from sociolect.engines.glba import lexicon
 from sociolect.engines.glba.backbones.base import Backbone
 from sociolect.engines.glba.counts import Counts
 from sociolect.engines.glba.head import Head, Moments
+from sociolect.engines.glba.script import Script
 from sociolect.engines.glba.training.states import Reading
 from sociolect.engines.glba.version import Version
 
@@ -134,6 +135,12 @@ def perplexity(
         own = [reading for reading, its in zip(readings, versions, strict=True) if its is version]
         loss += _total_loss(version, examples_of(backbone, own, version.unit_of, version.index))
     return math.exp(loss / sum(len(reading.tokens) for reading in readings))
+
+
+def bits_per_character(script: Script, readings: Sequence[Reading], perplexity: float) -> float:
+    """The perplexity of these readings, in a unit that does not depend on the vocabulary."""
+    characters = sum(len(script.decode(it.tokens.tolist()).strip()) + 1 for it in readings)
+    return math.log2(perplexity) * sum(len(it.tokens) for it in readings) / characters
 
 
 def bare_perplexity(backbone: Backbone, readings: Sequence[Reading]) -> float:

@@ -29,6 +29,20 @@ class Passage:
     targets: dict[int, Message]  # by position in `lines`; always in the bot's role, and the last line is one
 
 
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A message with the one turn that it answers, which is all that the LSTM reads."""
+
+    query: str  # empty if it answers nothing
+    message: Message
+    key: int
+
+    @property
+    def passage(self) -> Passage:
+        lines = ((Line(False, self.query),) if self.query else ()) + (Line(True, self.message.text),)
+        return Passage(lines, {len(lines) - 1: self.message})
+
+
 def lot_of(key: object) -> float:
     return int.from_bytes(hashlib.blake2b(str(key).encode(), digest_size=6).digest()) / 2**48
 
@@ -41,6 +55,16 @@ def message_of(utterance: Utterance) -> Message | None:
 
 def messages_of(transcripts: Iterable[Transcript]) -> list[Message]:
     return [message for it in transcripts for message in map(message_of, it.utterances) if message]
+
+
+def answers_of(transcripts: Iterable[Transcript], speaker: str | None = None) -> list[Answer]:
+    """Everyone's messages, or one speaker's."""
+    return [
+        Answer("" if said.answers is None else it.utterances[said.answers].text, message, said.keys[-1])
+        for it in transcripts
+        for said in it.utterances
+        if speaker in (None, said.speaker) and (message := message_of(said))
+    ]
 
 
 def passages_of(transcripts: Iterable[Transcript]) -> Iterator[Passage]:

@@ -77,9 +77,10 @@ class _Layout:
                 self.tokens += script.turn(line)
                 continue
             [words] = script.encode([line.text])
-            start = len(self.tokens) + len(script.header(own=True))
+            cue = script.cue(passage.targets[at].group)
+            start = len(self.tokens) + len(cue)
             self.spans[at] = start, start + min(len(words) + 1, TURN_TOKENS)
-            self.tokens += script.header(own=True) + words[:TURN_TOKENS] + script.ending
+            self.tokens += cue + words[:TURN_TOKENS] + script.ending
         self.key = (*script.opening, *self.tokens)
         self.lead = tuple(self.tokens[: min(self.spans.values())[0] - 1])
         self.body = self.tokens[len(self.lead) : max(self.spans.values())[1] - 1]

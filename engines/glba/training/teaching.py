@@ -38,6 +38,7 @@ class Syllabus:
     passages: Sequence[Passage]  # read in this order, for as long as there is time
     groups: Sequence[str]  # messages of any other teach only the common voice
     exaggerated: bool = True  # whether faint styles get a boost
+    held_out: float = HELD_OUT_SHARE  # messages with a lot up to this are only for judging
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +54,7 @@ class _Tally:
     def __init__(self, reader: Reader, syllabus: Syllabus) -> None:
         messages = syllabus.messages
         fewest = heapq.nsmallest(_FEWEST_HELD_OUT, (message.lot for message in messages))
-        self._last_held_out = max(HELD_OUT_SHARE, *fewest)
+        self._last_held_out = max(syllabus.held_out, *fewest)
         self._numbers: dict[str | None, int] = {name: number for number, name in enumerate(syllabus.groups)}
         folds = [self.fold(message) for message in messages]
         encoded = reader.script.encode(message.text for message in messages)

@@ -2,23 +2,38 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice, product
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice, product
 from pathlib import Path
 
 from sociolect.engines.conversation import Style
 from sociolect.engines.errors import SociolectError, TooLittleData
 from sociolect.engines.glba.backbones import files
 from sociolect.engines.glba.description import Description
+from sociolect.engines.glba.lstm.planning import Wishes
+from sociolect.engines.glba.lstm.recipe import LSTM, TALKS_LIKE_YOU, is_lstm
+from sociolect.engines.glba.lstm.run import Run
+from sociolect.engines.glba.lstm.teaching import teach_lstm
+from sociolect.engines.glba.options import PRETRAINED, GlbaOptions
 from sociolect.engines.glba.reader import Reader
 from sociolect.engines.glba.replying import compose
 from sociolect.engines.glba.request import Request
 from sociolect.engines.glba.script import Line
 from sociolect.engines.glba.speaker import load_version
+from sociolect.engines.glba.training.advice import is_strained, recommendation
 from sociolect.engines.glba.training.clock import Clock
-from sociolect.engines.glba.training.examples import perplexity
-from sociolect.engines.glba.training.passages import in_reading_order, messages_of, passages_of
+from sociolect.engines.glba.training.examples import bits_per_character, perplexity
+from sociolect.engines.glba.training.passages import (
+    Answer,
+    Message,
+    answers_of,
+    in_reading_order,
+    messages_of,
+    passages_of,
+)
 from sociolect.engines.glba.training.starter import find_starter
-from sociolect.engines.glba.training.states import StateCache
+from sociolect.engines.glba.training.states import Reading, StateCache, read_passages
 from sociolect.engines.glba.training.teaching import Syllabus, teach
 from sociolect.engines.glba.version import Repertoire, Version
 from sociolect.engines.learning import TrainingJob, TrainingReport, Transcript
@@ -32,62 +47,160 @@ _NEW_GROUP_ALLOWANCE = 1.05
 _JUDGED_MESSAGES = 250
 _SAMPLE_PROMPTS = ("hey, how's it going?", "what are you up to this weekend?", "I finally finished it!")
 _SAMPLES = 6
+_TRIAL_SHARE = 0.35
+_OWNER = "me"  # the speaker of a messenger CSV's outgoing rows
 
 
-def train(job: TrainingJob, clock: Clock, configured: str, folder: Path) -> TrainingReport:
+@dataclass(frozen=True, slots=True)
+class _Trained:
+    """A version saved in the job's output, and how it and the current one did on held-out messages."""
+
+    reader: Reader
+    version: Version  # as loaded again: what is judged is what will serve, rounding and all
+    messages: Sequence[Message]
+    measure: str
+    before: float | None
+    after: float
+    bits: float
+
+
+def train(job: TrainingJob, clock: Clock, options: GlbaOptions, folder: Path) -> TrainingReport:
     notes: list[str] = []
-    syllabus = _syllabus(job, notes)
     current = _describe(job.current)
-    reader = Reader(job.backbone or (current.backbone if current else configured))
-    cache = StateCache(job.cache, reader.fingerprint)
-    try:
-        outcome = teach(reader, syllabus, clock, cache, job.seed)
-    finally:
-        cache.trim()
-    outcome.version.save(job.output)
-    version = load_version(reader, job.output)  # what is judged is what will serve, rounding and all
-    if outcome.messages_read < len(syllabus.messages):
-        notes.append(
-            f"The words of all {len(syllabus.messages):,} messages were counted, and "
-            f"{outcome.messages_read:,} of them were read in context."
-        )
+    name = job.backbone or (current.backbone if current else options.backbone)
+    run = Run(job.cache / LSTM)
+    if job.fresh:
+        run.discard()
+    if is_lstm(name):
+        wishes = Wishes(name, options.lstm, options.pretrained)
+        new = _on_lstm(job, clock.part(0.95), wishes, run, notes)
+    else:
+        name = options.pretrained if name == PRETRAINED else name
+        new = _on_pretrained(job, clock.part(0.95), name, options.backbone, folder, notes)
+    description = new.version.description
+    description.model_copy(update={"bits_per_character": new.bits}).write(job.output)
 
-    clock.begin("Comparing with the current version", until=0.95)
-    held_out = outcome.held_out[:_JUDGED_MESSAGES]
-    after = perplexity(reader.backbone, held_out, lambda _: version)
-    rival = _rival(reader, job, configured, folder)
-    before = perplexity(reader.backbone, held_out, rival.version_for) if rival else None
-    new_groups = set(syllabus.groups) - set(current.groups if current else ())
-    better = before is None or after <= before * (_NEW_GROUP_ALLOWANCE if new_groups else 1)
-    if before is None:
-        notes.append(f"There was no usable version on {reader.name} to compare this one with.")
+    new_groups = set(description.groups) - set(current.groups if current else ())
+    better = new.before is None or new.after <= new.before * (_NEW_GROUP_ALLOWANCE if new_groups else 1)
+    if new.before is None:
+        notes.append(f"There was no usable version on {new.reader.name} to compare this one with.")
+    if current and current.bits_per_character and is_lstm(current.backbone) != is_lstm(name):
+        notes.append(recommendation(new.reader.name, new.bits, current.backbone, current.bits_per_character))
 
     clock.begin("Writing samples", until=0.97)
-    samples = _samples(reader, version, clock, job.seed)
+    samples = _samples(new.reader, new.version, clock, job.seed)
     job.progress("Done", 1.0)
     return TrainingReport(
         better=better,
-        messages=Counter(message.group or "" for message in syllabus.messages),
-        before={} if before is None else {"perplexity": before},
-        after={"perplexity": after},
+        messages=Counter(message.group or "" for message in new.messages),
+        before={} if new.before is None else {new.measure: new.before},
+        after={new.measure: new.after},
         samples=samples,
         notes=notes,
     )
 
 
-def _syllabus(job: TrainingJob, notes: list[str]) -> Syllabus:
+def _on_pretrained(
+    job: TrainingJob, clock: Clock, name: str, configured: str, folder: Path, notes: list[str]
+) -> _Trained:
     transcripts = _newest(job.transcripts, int(min(job.seconds * _MESSAGES_A_SECOND, _MOST_MESSAGES)))
     messages = messages_of(transcripts)
-    if len(messages) < FEWEST_MESSAGES:
-        raise TooLittleData(
-            f"GLBA needs at least {FEWEST_MESSAGES} messages to learn from, and has {len(messages)}. "
-            "Import a chat, then train again."
-        )
+    groups = _groups(messages, notes)
     if left := sum(len(it.utterances) for it in job.transcripts) - sum(
         len(it.utterances) for it in transcripts
     ):
         notes.append(
             f"The oldest {left:,} messages were left out, to keep within the time and memory allowed."
+        )
+    syllabus = Syllabus(messages, in_reading_order(passages_of(transcripts), messages), groups)
+    reader = Reader(name)
+    strained = is_strained(reader.script, messages)
+    cache = StateCache(job.cache, reader.fingerprint)
+    try:
+        outcome = teach(reader, syllabus, clock.part(1 - _TRIAL_SHARE * strained), cache, job.seed)
+    finally:
+        cache.trim()
+    outcome.version.save(job.output)
+    version = load_version(reader, job.output)
+    if outcome.messages_read < len(messages):
+        notes.append(
+            f"The words of all {len(messages):,} messages were counted, and "
+            f"{outcome.messages_read:,} of them were read in context."
+        )
+
+    clock.show("Comparing with the current version", 0)
+    held_out = outcome.held_out[:_JUDGED_MESSAGES]
+    after = perplexity(reader.backbone, held_out, lambda _: version)
+    rival = _rival(reader, job, configured, folder)
+    before = perplexity(reader.backbone, held_out, rival.version_for) if rival else None
+    bits = bits_per_character(reader.script, held_out, after)
+    if strained:
+        notes.append(f"{reader.name} handles this chat's language badly, so {LSTM} was given a short trial.")
+        trial = _trial(job, clock.part(1), answers_of(transcripts), groups, held_out)
+        notes.append(recommendation(reader.name, bits, LSTM, trial))
+    return _Trained(reader, version, messages, "perplexity", before, after, bits)
+
+
+def _trial(
+    job: TrainingJob,
+    clock: Clock,
+    answers: Sequence[Answer],
+    groups: Sequence[str],
+    held_out: Sequence[Reading],
+) -> float:
+    """The bits per character of an LSTM that has never seen these messages."""
+    run = Run(job.cache / f"{LSTM}-trial")
+    run.discard()
+    wishes = Wishes(LSTM, {}, held_out=max(reading.message.lot for reading in held_out))
+    try:
+        reader, outcome = teach_lstm(
+            answers, groups, wishes, run, run.folder / "version", clock, job.seed, []
+        )
+    finally:
+        run.discard()
+    return _bits(reader, outcome.version, answers, held_out)
+
+
+def _on_lstm(job: TrainingJob, clock: Clock, wishes: Wishes, run: Run, notes: list[str]) -> _Trained:
+    answers = answers_of(job.transcripts)
+    if wishes.preset == TALKS_LIKE_YOU:
+        answers = answers_of(job.transcripts, speaker=_OWNER) or answers
+        notes.append(
+            f"It learnt to write {len(answers):,} messages: the outgoing ones, where a CSV marks them."
+        )
+    messages = [answer.message for answer in answers]
+    groups = _groups(messages, notes)
+    reader, outcome = teach_lstm(answers, groups, wishes, run, job.output, clock, job.seed, notes)
+    outcome.version.save(job.output)
+    version = load_version(reader, job.output)
+    run.discard()
+
+    clock.show("Comparing with the current version", 0)
+    held_out, before = outcome.held_out[:_JUDGED_MESSAGES], None
+    after = _bits(reader, version, answers, held_out)
+    if job.current and (current := _describe(job.current)) and current.backbone == wishes.preset:
+        with suppress(SociolectError):  # training is the remedy for a damaged version
+            rival = Reader(current.backbone, version=job.current)
+            before = _bits(rival, load_version(rival, job.current), answers, held_out)
+    return _Trained(reader, version, messages, "bits per character", before, after, after)
+
+
+def _bits(reader: Reader, version: Version, answers: Sequence[Answer], held_out: Sequence[Reading]) -> float:
+    """An LSTM version's, on messages that another backbone may have read."""
+    wanted = {reading.message for reading in held_out}
+    passages = (answer.passage for answer in answers if answer.message in wanted)
+    readings = list(chain.from_iterable(read_passages(reader, passages)))
+    return bits_per_character(
+        reader.script, readings, perplexity(reader.backbone, readings, lambda _: version)
+    )
+
+
+def _groups(messages: Sequence[Message], notes: list[str]) -> list[str]:
+    """Those that can be taught, if anything can."""
+    if len(messages) < FEWEST_MESSAGES:
+        raise TooLittleData(
+            f"GLBA needs at least {FEWEST_MESSAGES} messages to learn from, and has {len(messages)}. "
+            "Import a chat, then train again."
         )
     sizes = Counter(message.group for message in messages if message.group)
     groups = [group for group, size in sizes.most_common(_MOST_GROUPS) if size >= FEWEST_FOR_A_GROUP]
@@ -96,7 +209,7 @@ def _syllabus(job: TrainingJob, notes: list[str]) -> Syllabus:
             f"A style takes at least {FEWEST_FOR_A_GROUP} messages, and only the largest {_MOST_GROUPS} are "
             f"learnt, so these taught the common voice alone: {', '.join(untaught)}."
         )
-    return Syllabus(messages, in_reading_order(passages_of(transcripts), messages), sorted(groups))
+    return sorted(groups)
 
 
 def _newest(transcripts: Sequence[Transcript], messages: int) -> list[Transcript]:
@@ -131,13 +244,20 @@ def _rival(reader: Reader, job: TrainingJob, configured: str, folder: Path) -> R
 
 def _samples(reader: Reader, version: Version, clock: Clock, seed: int) -> list[tuple[str, str, str]]:
     """The prompts are our own, since a report may be shown where the chat's messages should not be."""
+
+    def say(prompt: str, group: str, seed: int) -> str:
+        request = Request((Line(False, prompt),), Style(group or None), seed)
+        return reader.run(
+            [compose(reader, Repertoire(version, decoding=None if prompt else "sample"), request)]
+        )[0].text
+
     groups = version.description.groups
     largest = sorted(groups, key=lambda name: -groups[name].messages) or [""]
     samples = []
-    for prompt, group in islice(product(_SAMPLE_PROMPTS, largest), _SAMPLES):
-        request = Request((Line(False, prompt),), Style(group or None), seed)
-        [reply] = reader.run([compose(reader, Repertoire(version), request)])
-        samples.append((prompt, group, reply.text))
+    # An LSTM may know no English, so it makes up the prompts too.
+    prompts = [it if reader.pretrained else say("", "", seed + at) for at, it in enumerate(_SAMPLE_PROMPTS)]
+    for prompt, group in islice(product(prompts, largest), _SAMPLES):
+        samples.append((prompt, group, say(prompt, group, seed)))
         if not clock.tick(len(samples) / _SAMPLES):
             break
     return samples

@@ -1,0 +1,136 @@
+"""Prepares a run from a server's chat, or takes up the one that was left unfinished."""
+
+import hashlib
+from bisect import bisect
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from sociolect.engines.errors import SociolectError
+from sociolect.engines.glba.lstm import vectors as word_vectors
+from sociolect.engines.glba.lstm.network import NO_GROUP
+from sociolect.engines.glba.lstm.pairs import Pair, write_pairs
+from sociolect.engines.glba.lstm.recipe import BACKBONE_VECTORS, PRESETS, TALKS_LIKE_YOU, Recipe, sized
+from sociolect.engines.glba.lstm.run import Plan, Run
+from sociolect.engines.glba.lstm.script import LstmScript
+from sociolect.engines.glba.lstm.vocabulary import learn_vocabulary
+from sociolect.engines.glba.reader import Reader
+from sociolect.engines.glba.script import TOKENIZER, one_line
+from sociolect.engines.glba.shipped import DEFAULT_BACKBONE
+from sociolect.engines.glba.training.passages import Answer
+
+_HELD_OUT, _UNSEEN = (0.1, 1000), (0.15, 3500)  # a share of the messages, and the most that it may come to
+_FEWEST = 5
+_GROWTH = 1.1  # of the messages, beyond which an unfinished run is out of date
+_ENCODED_TOGETHER = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Wishes:
+    """What the operator asked for."""
+
+    preset: str
+    overrides: Mapping[str, Any]
+    pretrained: str = DEFAULT_BACKBONE  # to take word vectors from, if that is asked for
+    held_out: float = 0.0  # messages with a lot up to this are not to be learnt from
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"backbone": self.preset, **self.overrides}
+
+
+def unfinished(run: Run, wishes: Wishes, answers: Sequence[Answer]) -> Plan | None:
+    """The plan to go on with, if a run was cut short and its messages still stand."""
+    plan = run.plan() if run.has_checkpoint else None
+    if plan is None:
+        return None
+    known = [answer for answer in answers if answer.key <= plan.last_key]
+    if _digest(known) != plan.digest or len(answers) > _GROWTH * len(known):
+        return None
+    then, now = plan.asked, wishes.settings
+    if changed := [name for name in sorted(then | now) if then.get(name) != now.get(name)]:
+        changes = "; ".join(
+            f"{it} was {then.get(it, 'unset')} and is {now.get(it, 'unset')}" for it in changed
+        )
+        raise SociolectError(
+            f"An unfinished run can't resume with other settings: {changes}. "
+            "Put them back, or discard that run with `sociolect train --fresh`."
+        )
+    return plan
+
+
+def prepare(
+    run: Run, wishes: Wishes, answers: Sequence[Answer], groups: Sequence[str], seconds: float, seed: int
+) -> Plan:
+    """Write the run's vocabulary, pairs and plan."""
+    recipe = PRESETS[wishes.preset] or sized(
+        sum(len(answer.message.text) for answer in answers), seconds * torch.get_num_threads()
+    )
+    recipe = Recipe.model_validate(recipe.model_dump() | dict(wishes.overrides))
+    if vectors := _vectors(recipe, wishes):
+        recipe = recipe.model_copy(update={"embedding": len(next(iter(vectors.values())))})
+
+    lots = sorted(answer.message.lot for answer in answers)
+    held, unseen = (max(min(int(share * len(lots)), most), _FEWEST) for share, most in (_HELD_OUT, _UNSEEN))
+    held = max(held, bisect(lots, wishes.held_out))
+    held_out, left = lots[held - 1], lots[held + unseen - 1]
+
+    run.discard()
+    run.folder.mkdir(parents=True)
+    texts = [one_line(answer.message.text) for answer in answers if answer.message.lot > held_out]
+    learn_vocabulary(texts, recipe.vocabulary, vectors).save(str(run.folder / TOKENIZER))
+    script = LstmScript(run.folder, groups)
+    if vectors:
+        run.write_vectors(word_vectors.for_pieces(vectors, script.pieces))
+    for stem, low, high in ((run.validation, -1, held_out), (run.training, left, 1)):
+        chosen = [answer for answer in answers if low < answer.message.lot <= high]
+        write_pairs(stem, pairs_of(script, chosen, groups), recipe.longest)
+    plan = Plan(
+        recipe=recipe,
+        vocabulary=len(script.pieces),
+        groups=list(groups),
+        seed=seed,
+        asked=wishes.settings,
+        last_key=max(answer.key for answer in answers),
+        digest=_digest(answers),
+        held_out=held_out,
+        unseen=left,
+    )
+    run.write_plan(plan)
+    return plan
+
+
+def pairs_of(script: LstmScript, answers: Sequence[Answer], groups: Sequence[str]) -> Iterator[Pair]:
+    numbers: dict[str | None, int] = {name: number for number, name in enumerate(groups)}
+    for start in range(0, len(answers), _ENCODED_TOGETHER):
+        some = answers[start : start + _ENCODED_TOGETHER]
+        queries, replies = (
+            script.encode(it.query for it in some),
+            script.encode(it.message.text for it in some),
+        )
+        for query, reply, answer in zip(queries, replies, some, strict=True):
+            yield Pair(query, reply, numbers.get(answer.message.group, NO_GROUP))
+
+
+def _vectors(recipe: Recipe, wishes: Wishes) -> word_vectors.Vectors:
+    if recipe.vectors == BACKBONE_VECTORS:
+        reader = Reader(wishes.pretrained, adapted=False)
+        return word_vectors.backbone_vectors(reader, recipe.vector_words, recipe.embedding)
+    if recipe.vectors:
+        return word_vectors.read_vectors(Path(recipe.vectors).expanduser(), recipe.vector_words)
+    if wishes.preset == TALKS_LIKE_YOU:
+        raise SociolectError(
+            f"{TALKS_LIKE_YOU} needs word vectors. Under [engines.glba.lstm], set `vectors` to a GloVe, "
+            f'word2vec or fastText text file, or to "{BACKBONE_VECTORS}" for the pretrained backbone\'s.'
+        )
+    return {}
+
+
+def _digest(answers: Sequence[Answer]) -> str:
+    digest = hashlib.sha256()
+    for answer in answers:
+        digest.update(ascii((answer.query, answer.message.text, answer.message.group)).encode())
+    return digest.hexdigest()
