@@ -14,7 +14,7 @@ _REMEMBERED_POSTS = 20
 class GlbaConversation(Conversation):
     def __init__(self, answer: Callable[[Request], Awaitable[Reply]], seed: int | None) -> None:
         self._answer = answer
-        self._random = random.Random(seed)
+        self._random, self._repeatable = random.Random(seed), seed is not None
         self._lines: tuple[Line, ...] = ()
         self._posts: deque[str] = deque(maxlen=_REMEMBERED_POSTS)
         self._owed: deque[tuple[str, tuple[Line, ...], Style]] = deque()
@@ -38,9 +38,8 @@ class GlbaConversation(Conversation):
         try:
             while self._owed:
                 turn, lines, style = self._owed.popleft()
-                reply = await self._answer(
-                    Request(lines, style, self._random.getrandbits(64), tuple(self._posts))
-                )
+                seed = self._random.getrandbits(64)
+                reply = await self._answer(Request(lines, style, seed, tuple(self._posts), self._repeatable))
                 yield Reply(reply.text, reply.why, answers=turn or None)
         finally:
             self._owed.clear()

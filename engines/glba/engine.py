@@ -59,9 +59,11 @@ class GlbaEngine(Engine):
         worker = self._workers[backbone]
         repertoire = await worker.do(lambda speaker: speaker.load(home.version))
         repertoire = replace(repertoire, decoding=self.options.decoding)
-        return GlbaModel(
-            lambda request: worker.do(lambda speaker: speaker.answer(repertoire, request)), repertoire
-        )
+
+        async def answer(request: Request) -> Reply:
+            return await worker.do(lambda speaker: speaker.answer(repertoire, request, worker.crowd))
+
+        return GlbaModel(answer, repertoire)
 
     async def _load_lstm(self, preset: str, version: Path | None) -> Model:
         """The model alone holds its network, so the weights go when it does."""

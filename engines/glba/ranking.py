@@ -10,6 +10,7 @@ from torch.nn.functional import normalize
 
 from sociolect.engines.conversation import Style
 from sociolect.engines.glba import lexicon
+from sociolect.engines.glba.critic import impression, shipped_critic
 from sociolect.engines.glba.reader import Reader
 from sociolect.engines.glba.sampling import Draft
 from sociolect.engines.glba.script import Line
@@ -28,9 +29,11 @@ class Merits(NamedTuple):
     length: float  # how unlike the group's usual length, as a negative log ratio
     freshness: float  # minus the number of recent replies that began or ended the same way
     aptness: float = 0.0  # how much likelier the last turn makes it, where the backbone can say
+    sense: float = 0.0  # the critic's grade, where the backbone has one
 
 
-WEIGHTS = Merits(fluency=1.0, surprise=0.2, topic=1.2, style=1.0, length=0.3, freshness=0.2)
+# More weight on topic or surprise would raise the scorecard's relevance and variety, by choosing nonsense.
+WEIGHTS = Merits(fluency=1.0, surprise=0.05, topic=0.5, style=1.0, length=0.4, freshness=0.3, sense=5.0)
 LSTM_WEIGHTS = Merits(
     fluency=1.0, surprise=0.0, topic=1.0, style=1.0, length=0.3, freshness=0.2, aptness=0.15
 )
@@ -47,6 +50,7 @@ class Ranker:
     ) -> None:
         self._recent = [tokens for tokens in recent if tokens]
         self._reader, self._version, self._style = reader, version, style
+        self._critic = shipped_critic(reader.fingerprint) if reader.adapted else None
         self._centre = reader.backbone.embed(torch.arange(0, reader.vocabulary, 97)).mean(0)
         said = reader.script.encode(line.text for line in lines[-_TOPIC_TURNS:])
         *earlier, last = (self._gist(torch.tensor(tokens, dtype=torch.int64)) for tokens in said)
@@ -67,7 +71,13 @@ class Ranker:
             length=-abs(math.log(size / usual)),
             freshness=-sum(self._shares(draft.tokens, earlier) for earlier in self._recent),
             aptness=draft.aptness,
+            sense=self._sense(draft),
         )
+
+    def _sense(self, draft: Draft) -> float:
+        if self._critic is None or not draft.states:
+            return 0.0
+        return float(impression(torch.stack(draft.states)) @ self._critic)
 
     def _shares(self, tokens: Sequence[int], earlier: Sequence[int]) -> int:
         """An ending is two tokens, so that a full stop alone is no habit."""

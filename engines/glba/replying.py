@@ -21,6 +21,7 @@ from sociolect.engines.glba.searching import search
 from sociolect.engines.glba.version import Repertoire
 
 DRAFTS = 8
+_DRAFTS_IN_ALL, _FEWEST_DRAFTS = 16, 2
 _LSTM_DRAFTS = 48  # they cost far less, and fewer of them are good
 _BEAMS = {"greedy": 1, "beam": WIDTH}
 _ROUNDS = 2
@@ -38,7 +39,8 @@ class Candidate:
     flaws: list[str]
 
 
-def compose(reader: Reader, repertoire: Repertoire, request: Request) -> Steps[Reply]:
+def compose(reader: Reader, repertoire: Repertoire, request: Request, crowd: int = 1) -> Steps[Reply]:
+    """`crowd` is how many replies are wanted at the moment, this one included."""
     script, style = reader.script, request.style if request.style.strength else Style()
     version = repertoire.version_for(style.group)
     sampler = Sampler(reader, version, style, np.random.default_rng(request.seed))
@@ -61,8 +63,10 @@ def compose(reader: Reader, repertoire: Repertoire, request: Request) -> Steps[R
             steps.append(f"Searched for the likeliest replies with a beam of {width}.")
             return _best(script, {it: it.draft.voiced for it in candidates.values()}, steps)
 
-    candidates, written, count = {}, 0, DRAFTS if reader.pretrained else _LSTM_DRAFTS
-    while written < _ROUNDS * count and all(candidate.flaws for candidate in candidates.values()):
+    candidates, written, count = {}, 0, _drafts(reader, 1 if request.repeatable else crowd)
+    while written < _ROUNDS * max(count, DRAFTS) and all(
+        candidate.flaws for candidate in candidates.values()
+    ):
         drafts = yield from sampler.write(prompt, count, recent)
         written += len(drafts)
         candidates.update(weeded(drafts))
@@ -75,8 +79,15 @@ def compose(reader: Reader, repertoire: Repertoire, request: Request) -> Steps[R
     ):
         draft.aptness = aptness
     ranker = Ranker(reader, version, style, request.lines, recent)
-    steps.append(f"Wrote {written} drafts, and ranked them by fluency, topic, style and length.")
+    steps.append(f"Wrote {written} drafts, and ranked them by sense, fluency, topic, style and length.")
     return _best(script, {it: ranker.score(it.draft) for it in candidates.values()}, steps)
+
+
+def _drafts(reader: Reader, crowd: int) -> int:
+    """One reply's drafts fill a small CPU, so a crowd is served sooner only by writing fewer for each."""
+    if not reader.pretrained:
+        return _LSTM_DRAFTS
+    return min(max(_DRAFTS_IN_ALL // crowd, _FEWEST_DRAFTS), DRAFTS)
 
 
 def _best(script: Script, scores: dict[Candidate, float], steps: list[str]) -> Reply:

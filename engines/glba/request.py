@@ -18,6 +18,7 @@ class Request:
     style: Style
     seed: int
     recent: tuple[str, ...] = ()  # the bot's own last posts here, oldest first
+    repeatable: bool = True  # the reply may not depend on how busy the engine is
 
 
 def trimmed(lines: Sequence[Line]) -> tuple[Line, ...]:

@@ -18,7 +18,6 @@ from sociolect.engines.glba.reader import Reader, Steps
 from sociolect.engines.glba.version import PLAIN, Version
 
 _SHORTLIST = 32
-_TEMPERATURE = 0.7
 _PLAUSIBLE = 0.03  # of the likeliest token's probability; no strength can reach a token below it
 _EXTRA_BOOST = 2.0  # at strength 2, even for a group that needs none at strength 1
 _ENOUGH = 0.85  # of the drafts finished
@@ -29,15 +28,26 @@ _REPEAT_COST = 0.8
 _COMMA_COST = 0.4
 _SIBLING_COST = 0.4  # spreads the drafts out, so that ranking has a real choice
 _WIND_DOWN = 0.15  # for the ending, for each token past the usual length
-_SENSE, _SENSE_RANGE = 0.45, 4.0  # a second say for the backbone, which knows best what was said
+_SENSE_RANGE = 4.0
 _SLANG = 1.5
-_CLICHE_COST, _CLICHE_FROM = 0.3, -6.0  # against words that the counts alone predict
+_CLICHE_FROM = -6.0
+
+
+class Taste(NamedTuple):
+    temperature: float
+    sense: float  # a second say for the backbone, which knows best what was said
+    cliche_cost: float  # against words that the counts alone predict
+
+
+TASTE = Taste(temperature=0.55, sense=0.9, cliche_cost=0.15)
+LSTM_TASTE = Taste(temperature=0.7, sense=0.45, cliche_cost=0.3)
 
 
 @dataclass(slots=True)
 class Draft:
     tokens: list[int] = field(default_factory=list)
     gates: list[float] = field(default_factory=list)
+    states: list[Tensor] = field(default_factory=list)  # the backbone's, after each token that it has read
     voiced: float = 0.0  # log-probability in the voice as learnt, the ending included
     backbone: float = 0.0  # the backbone's own opinion of its tokens
     stock: float = 0.0  # and from counts alone
@@ -60,6 +70,7 @@ class Shortlist(NamedTuple):
 class Sampler:
     def __init__(self, reader: Reader, version: Version, style: Style, rng: np.random.Generator) -> None:
         self._reader, self._version, self._rng = reader, version, rng
+        self._taste = TASTE if reader.pretrained else LSTM_TASTE
         group = version.group(style.group)
         self._group, self._plain = version.index(style.group), version.index(PLAIN)
         self._steered = self._group != self._plain and style.strength > 0
@@ -89,6 +100,9 @@ class Sampler:
                 break
             pasts = yield [(past, [token]) for past, token in going]
             rows = list(zip(pasts, going.values(), strict=True))
+            for past, alike in rows:
+                for draft in alike:
+                    draft.states.append(past.states[-1])
         return drafts
 
     @torch.inference_mode()
@@ -138,7 +152,7 @@ class Sampler:
     def _extend(self, alike: list[Draft], openers: Counter[int], shortlist: Shortlist) -> None:
         scores = self._scores(alike[0].tokens, openers, shortlist)
         for draft in alike:
-            pick = (scores / _TEMPERATURE + self._rng.gumbel(size=len(scores))).argmax()
+            pick = (scores / self._taste.temperature + self._rng.gumbel(size=len(scores))).argmax()
             scores[pick] -= _SIBLING_COST
             token = int(shortlist.tokens[pick])
             draft.voiced += float(shortlist.voiced[pick])
@@ -163,7 +177,8 @@ class Sampler:
         scores -= repeats * (_REPEAT_COST * words + _COMMA_COST * np.equal(pieces, ","))
         if words.any():
             cliche = np.maximum(stock - _CLICHE_FROM, 0) * (units >= lexicon.POOLS)
-            taste = _SENSE * np.maximum(backbone - backbone.max(), -_SENSE_RANGE) - _CLICHE_COST * cliche
+            sense = np.maximum(backbone - backbone.max(), -_SENSE_RANGE)
+            taste = self._taste.sense * sense - self._taste.cliche_cost * cliche
             # This chooses among words only: how often to use a mark or an emoji is the voice's business.
             scores += words * (taste - np.average(taste, weights=words * np.exp(voiced) + 1e-12))
         scores[units == lexicon.END] += _WIND_DOWN * max(len(so_far) - self._usual_length, 0)

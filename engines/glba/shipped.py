@@ -16,3 +16,11 @@ def adapter_file() -> Path:
 
 def head_folder() -> Path:
     return starter_folder() / "head"
+
+
+def critic_file() -> Path:
+    return starter_folder() / "critic" / "critic.safetensors"
+
+
+def graded_file() -> Path:
+    return starter_folder() / "critic" / "graded.jsonl"

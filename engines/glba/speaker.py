@@ -30,8 +30,8 @@ class Speaker:
 
         return Task(steps())
 
-    def answer(self, repertoire: Repertoire, request: Request) -> Task[Reply]:
-        return Task(compose(self.reader, repertoire, request))
+    def answer(self, repertoire: Repertoire, request: Request, crowd: int = 1) -> Task[Reply]:
+        return Task(compose(self.reader, repertoire, request, crowd))
 
 
 def load_lstm(preset: str, folder: Path | None) -> tuple[Reader, Repertoire]:

@@ -27,14 +27,22 @@ class Worker:
         self._backbone, self._folder = backbone, folder
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._closing = threading.Event()
+        self._waiting: set[Future[Any]] = set()
         # A daemon, because a download cannot be interrupted and must not keep the process alive.
         self._thread = threading.Thread(target=self._serve, name="sociolect-glba", daemon=True)
         self._thread.start()
+
+    @property
+    def crowd(self) -> int:
+        """How many callers are waiting; for a task to ask, so at least one."""
+        return max(len(self._waiting), 1)
 
     async def do(self, start: Callable[["Speaker"], "Task[T]"]) -> T:
         """Cancelling the caller abandons the task at its next token."""
         self._stop_if_closing()
         future: Future[T] = Future()
+        self._waiting.add(future)
+        future.add_done_callback(self._waiting.discard)
         self._jobs.put((start, future))
         return await asyncio.wrap_future(future)
 

@@ -22,6 +22,8 @@ _SAMPLE_BYTES = 1 << 20
 
 
 class _NoBar(tqdm):  # type: ignore[type-arg]
+    monitor_interval = 0  # or tqdm leaves a thread in the host
+
     def __init__(self, *args: Any, **options: Any) -> None:
         options["disable"] = True
         super().__init__(*args, **options)

@@ -1,11 +1,13 @@
-"""Makes the shipped adapter and head again, in place: `python -m sociolect.engines.glba.training`."""
+"""Makes the shipped adapter, head and critic again, in place: `python -m sociolect.engines.glba.training`."""
 
 from tqdm import tqdm
 
 from sociolect.engines.glba import shipped
 from sociolect.engines.glba.backbones import files
+from sociolect.engines.glba.critic import save_critic
 from sociolect.engines.glba.reader import Reader
 from sociolect.engines.glba.training.adapting import fit_adapter
+from sociolect.engines.glba.training.grading import fit_critic, graded_drafts, impressions
 from sociolect.engines.glba.training.starter import PLAIN_GROUPS, starter_chat, train_starter
 from sociolect.engines.glba.training.teaching import HELD_OUT_SHARE
 
@@ -27,7 +29,11 @@ def main() -> None:
         adapter = fit_adapter(folder, exchanges, show)
         adapter.save(shipped.adapter_file(), files.fingerprint(folder.glob("model*.safetensors")))
         bar.reset()
-        train_starter(Reader(shipped.DEFAULT_BACKBONE), show).save(shipped.head_folder())
+        reader = Reader(shipped.DEFAULT_BACKBONE)
+        train_starter(reader, show).save(shipped.head_folder())
+    graded = graded_drafts()
+    seen = [impressions(reader, it) for it in tqdm(graded, "Reading the graded drafts")]
+    save_critic(fit_critic(graded, seen), shipped.critic_file(), reader.fingerprint)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import json
 import logging
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,8 +36,12 @@ def starter_chat() -> Iterator[Exchange]:
     for path in sorted(shipped.starter_folder().glob("*.jsonl")):
         for replies in map(json.loads, path.read_bytes().splitlines()):
             context = replies.pop("context")
-            lines = tuple(Line((len(context) - at) % 2 == 0, text) for at, text in enumerate(context))
-            yield Exchange(lines, replies, lot_of(context))
+            yield Exchange(alternating(context), replies, lot_of(context))
+
+
+def alternating(texts: Sequence[str]) -> tuple[Line, ...]:
+    """Turns of which the last is the other person's."""
+    return tuple(Line((len(texts) - at) % 2 == 0, text) for at, text in enumerate(texts))
 
 
 def find_starter(reader: Reader, folder: Path) -> Version | None:
