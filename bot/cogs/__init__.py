@@ -22,7 +22,7 @@ from sociolect.bot.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-_COGS: tuple[type[Cog], ...] = (
+COGS: tuple[type[Cog], ...] = (
     ListenerCog,
     StyleCog,
     WhyCog,
@@ -46,7 +46,7 @@ async def install(bot: commands.Bot, settings: Settings) -> None:
         )
     app = await App.open(settings, serving=True)
     try:
-        cogs = [cog(bot, app) for cog in _COGS]
+        cogs = [cog(bot, app) for cog in COGS]
         menu = MenuCog(bot, app, [command for cog in cogs for command in cog.hand_over_commands()])
         for cog in (menu, *cogs):  # first, so that a clash adds nothing and no command outlives its cog
             await bot.add_cog(cog)
