@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 TORCH := 2.13.0
 
-.PHONY: chat run install test lint
+.PHONY: chat run install test lint docs
 
 chat: install
 	@$(BIN)/sociolect chat $(ARGS)
@@ -15,12 +15,17 @@ install: .venv/.installed
 test: .venv/.dev
 	$(BIN)/pytest $(ARGS)
 
-# mypy can't follow the editable install, so it reads the checkout through a link with the package's name.
+# The checkers can't follow the editable install, so they read the checkout through a link with the package's name.
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p .mypy_path && ln -sfn .. .mypy_path/sociolect
 	$(BIN)/mypy
+	PYTHONPATH=.mypy_path $(BIN)/lint-imports --no-cache --no-logo
+	$(BIN)/python docs/reference.py --check
+
+docs: install
+	$(BIN)/python docs/reference.py
 
 # On Linux, plain `pip install torch` brings gigabytes of CUDA. So without a GPU, take the CPU build from
 # wherever pip is set to look; otherwise uv picks the build that suits the machine from PyTorch's own index.

@@ -40,7 +40,11 @@ config_option = click.option(
     help="The settings file.  [default: ./bot.toml]",
 )
 engine_option = click.option(
-    "--engine", type=click.Choice(engine_names(), case_sensitive=False), default="glba", show_default=True
+    "--engine",
+    type=click.Choice(engine_names(), case_sensitive=False),
+    default="glba",
+    show_default=True,
+    help="glba writes in a group's style; mrdf says what it was taught.",
 )
 
 

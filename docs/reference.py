@@ -1,0 +1,134 @@
+"""Writes the parts of the manual that come from the code: `make docs`, or with --check, `make lint`.
+
+A page marks one with `<!-- generated: NAME -->` and `<!-- end -->`. NAME is in PARTS, or is a file to show.
+"""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+from discord import app_commands
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from sociolect.bot.cli import main as terminal
+from sociolect.bot.cogs import COGS
+from sociolect.bot.cogs.base import AdminCog
+from sociolect.bot.settings import Settings
+from sociolect.engines.registry import engine_class, engine_names
+
+DOCS = Path(__file__).parent
+_MARKED = re.compile(r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_SHARED_OPTIONS = {"server", "config", "help"}  # the page gives these once
+_BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
+
+
+def slash_commands() -> str:
+    rows = []
+    for kind in COGS:
+        cog = kind.__new__(kind)  # which binds its commands, and needs no bot
+        who = "Manage Server" if isinstance(cog, AdminCog) else "anyone"
+        for command in cog.walk_app_commands():
+            if isinstance(command, app_commands.Command):
+                options = command.parameters
+                usage = [f"/{command.qualified_name}", *(_optional(it.name, it.required) for it in options)]
+                does = "<br>".join([command.description, *map(_slash_option, options)])
+                rows.append((f"`{' '.join(usage)}`", who, does))
+    return _table(("Command", "Who", "Does"), rows)
+
+
+def _optional(name: str, required: bool) -> str:
+    return name if required else f"[{name}]"
+
+
+def _slash_option(option: app_commands.Parameter) -> str:
+    values = ", ".join(str(choice.value) for choice in option.choices)
+    if option.max_value is not None:
+        unit = " characters" if option.type.name == "string" else ""
+        values = f"{option.min_value:g} to {option.max_value:,g}{unit}"
+    return f"`{option.name}`{f' ({values})' if values else ''}: {option.description}"
+
+
+def terminal_commands() -> str:
+    return "\n".join(_sections(click.Context(terminal, info_name="sociolect")))
+
+
+def _sections(parent: click.Context) -> Iterator[str]:
+    assert isinstance(parent.command, click.Group)
+    for name, command in parent.command.commands.items():
+        context = click.Context(command, parent, name, terminal_width=100, max_content_width=100)
+        if isinstance(command, click.Group):
+            yield from _sections(context)
+        else:
+            command.params = [it for it in command.params if it.name not in _SHARED_OPTIONS]
+            command.add_help_option = False
+            yield f"### {context.command_path}\n\n```\n{command.get_help(context)}\n```\n"
+
+
+def settings() -> str:
+    return _table(("Setting", "Default", "Allowed", "Meaning"), _settings_of(Settings, ""))
+
+
+def _settings_of(model: type[BaseModel], prefix: str) -> Iterator[tuple[str, ...]]:
+    for name, field in model.model_fields.items():
+        if name == "engines":
+            for engine in engine_names():
+                yield from _settings_of(engine_class(engine).Options, f"engines.{engine}.")
+        elif isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            if field.description:  # a table with a page of its own
+                yield f"`[{prefix}{name}]`", "", "", field.description
+            else:
+                yield from _settings_of(field.annotation, f"{prefix}{name}.")
+        elif field.description:
+            yield f"`{prefix}{name}`", _as_toml(field.default), _allowed(field), field.description
+        else:
+            sys.exit(f"The setting {prefix}{name} has no description.")
+
+
+def _as_toml(value: Any) -> str:
+    value = int(value) if isinstance(value, float) and value.is_integer() else value
+    return "" if value is None else f"`{json.dumps(value, default=str)}`"
+
+
+def _allowed(field: FieldInfo) -> str:
+    choices = [_as_toml(it) for it in getattr(field.annotation, "__args__", ()) if isinstance(it, str)]
+    bounds = [
+        f"{sign} {getattr(rule, name):,}"
+        for rule in field.metadata
+        for name, sign in _BOUNDS.items()
+        if hasattr(rule, name)
+    ]
+    return ", ".join(choices + bounds)
+
+
+def _table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    first, *rest = (" | ".join(cell.replace("|", r"\|") for cell in row) for row in (header, *rows))
+    return f"| {first} |\n{'|---' * len(header)}|\n" + "".join(f"| {line} |\n" for line in rest)
+
+
+PARTS = {"slash": slash_commands, "terminal": terminal_commands, "settings": settings}
+
+
+def _filled(marked: re.Match[str]) -> str:
+    opening, name, closing = marked.groups()
+    if name in PARTS:
+        return opening + PARTS[name]() + closing
+    language = "python" if name.endswith(".py") else "toml"
+    return f"{opening}```{language}\n{(DOCS / name).read_text('utf-8')}```\n{closing}"
+
+
+def main() -> None:
+    for page in sorted(DOCS.glob("*.md")):
+        written = page.read_text("utf-8")
+        if (current := _MARKED.sub(_filled, written)) != written:
+            if "--check" in sys.argv:
+                sys.exit(f"docs/{page.name} is out of date. Run `make docs`.")
+            page.write_text(current, "utf-8")
+
+
+if __name__ == "__main__":
+    main()
