@@ -63,8 +63,8 @@ def megabytes(field: str) -> float:
     return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1000
 
 
-async def answer(model: Model, text: str) -> str:
-    conversation = model.converse("channel", seed=0)
+async def answer(model: Model, text: str, seed: int | None = 0) -> str:
+    conversation = model.converse("channel", seed)
     conversation.hear(Turn("someone", text, answer_in=Style("female")))
     [reply] = [output async for output in conversation.respond() if isinstance(output, Reply)]
     return reply.text
@@ -78,12 +78,13 @@ async def serve(backbone: str, version: Path | None, folder: Path) -> tuple[floa
     start = time.perf_counter()
     replies = [await answer(model, text) for text in PROMPTS]
     in_turn = time.perf_counter() - start
-    start = time.perf_counter()
-    await asyncio.gather(*(answer(model, f"{text} ") for text in map(str.capitalize, PROMPTS)))
-    together = time.perf_counter() - start
-    print(
-        f"{CHANNELS} channels: {in_turn:.2f} s in turn, {together:.2f} s at once, {in_turn / together:.2f}x"
-    )
+    print(f"{CHANNELS} channels in turn: {in_turn:.2f} s")
+    # Each round respells the prompts, so that none has been read before.
+    for how, seed, respell in (("as served", None, "oh {}".format), ("with every draft", 0, "so {}".format)):
+        start = time.perf_counter()
+        await asyncio.gather(*(answer(model, respell(text), seed) for text in PROMPTS))
+        together = time.perf_counter() - start
+        print(f"  at once, {how}: {together:.2f} s, {in_turn / together:.2f}x")
     print(f"memory serving: {megabytes('VmRSS'):.0f} MB, at most {megabytes('VmHWM'):.0f} MB")
     if version:
         before, servers = (

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import logging
+import re
 import shutil
 import socket
 import subprocess
@@ -93,6 +94,17 @@ async def test_a_seed_repeats_whatever_else_is_being_answered(engine, tmp_path):
     together = await asyncio.gather(*(ask(model, text, "bard", seed=7) for text in prompts))
     assert together == [await ask(model, text, "bard", seed=7) for text in prompts]
     assert len({(await ask(model, prompts[0], "bard", seed=seed)).text for seed in range(5)}) > 1
+
+
+async def test_a_crowd_gets_fewer_drafts_each(engine, tmp_path):
+    model = await engine.load(home(tmp_path))
+
+    def drafts(reply):
+        return int(re.search(r"(\d+) drafts", " ".join(reply.why.steps))[1])
+
+    assert drafts(await ask(model, "how was it?", seed=None)) >= 8
+    crowd = await asyncio.gather(*(ask(model, f"and number {it}?", seed=None) for it in range(12)))
+    assert min(map(drafts, crowd)) < 8
 
 
 async def test_no_strength_or_an_unknown_group_is_the_common_voice(engine, tmp_path):
