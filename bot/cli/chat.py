@@ -15,6 +15,7 @@ from sociolect.bot.chat.ports import Addressee, Place
 from sociolect.bot.cli.shared import engine_option, with_app
 from sociolect.bot.message import Message
 from sociolect.bot.store import channels, groups, people
+from sociolect.bot.wording import printable
 from sociolect.engines import Reply, SociolectError
 
 _CHANNEL = "terminal"
@@ -55,7 +56,7 @@ class Terminal:
         return nullcontext()
 
     async def post(self, text: str, reply_to: str | None = None) -> Message:
-        print(f"bot> {_printable(text)}", flush=True)
+        print(f"bot> {printable(text)}", flush=True)
         return _message("sociolect", text, own=True)
 
     async def enter(self, line: str) -> None:
@@ -126,20 +127,13 @@ def _message(author: str, text: str, *, own: bool = False) -> Message:
     )
 
 
-def _printable(text: str) -> str:
-    """What was learnt from an import must not be able to send the terminal commands."""
-    return "".join(character for character in text if character >= " " or character == "\n").replace(
-        "\x9b", ""
-    )
-
-
 def _explain(reply: Reply) -> str:
     why = reply.why
-    lines = [_printable(step) for step in why.steps]
+    lines = [printable(step) for step in why.steps]
     if why.heat:
-        words = [_shaded(_printable(word.strip()), pull) for word, pull in why.heat if word.strip()]
+        words = [_shaded(printable(word.strip()), pull) for word, pull in why.heat if word.strip()]
         lines.insert(0, f"How much the style steered each word: {' '.join(words)}")
-    lines += [f"Runner-up: {_printable(text)}" for text in why.runners_up]
+    lines += [f"Runner-up: {printable(text)}" for text in why.runners_up]
     return "\n".join(lines)
 
 

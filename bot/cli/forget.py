@@ -4,7 +4,8 @@ import click
 
 from sociolect.bot import privacy
 from sociolect.bot.app import App
-from sociolect.bot.cli.shared import follow, with_app
+from sociolect.bot.cli.progress import follow
+from sociolect.bot.cli.shared import with_app
 from sociolect.bot.store import people
 from sociolect.bot.wording import counted
 

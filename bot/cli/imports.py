@@ -7,7 +7,8 @@ import click
 from tqdm import tqdm
 
 from sociolect.bot.app import App
-from sociolect.bot.cli.shared import follow, with_app
+from sociolect.bot.cli.progress import follow
+from sociolect.bot.cli.shared import with_app
 from sociolect.bot.importers.times import DateOrder
 from sociolect.bot.importing import Wishes, import_paths, regroup, report, undoing
 from sociolect.bot.importing.grouping import VOICE_MESSAGES

@@ -9,7 +9,8 @@ from pathlib import Path
 import click
 
 from sociolect.bot.app import App
-from sociolect.bot.cli.shared import progress_bar, with_app
+from sociolect.bot.cli.progress import progress_bar
+from sociolect.bot.cli.shared import with_app
 from sociolect.bot.importing import read_messages
 from sociolect.bot.message import Message
 from sociolect.bot.training.examples import read_transcripts

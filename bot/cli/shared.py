@@ -1,4 +1,4 @@
-"""What the terminal commands share: options, opening the app, errors and progress."""
+"""What the terminal commands share: options, opening the app, errors and signals."""
 
 import asyncio
 import errno
@@ -6,21 +6,19 @@ import functools
 import logging
 import os
 import signal
-import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
 import click
-from tqdm import tqdm
 
 from sociolect.bot.app import App
+from sociolect.bot.cli.progress import AboveProgress
 from sociolect.bot.folders import check_server_id
 from sociolect.bot.settings import Settings, load_settings
 from sociolect.bot.store import servers
-from sociolect.bot.training.job import Job
-from sociolect.engines import Progress, SociolectError
+from sociolect.engines import SociolectError
 from sociolect.engines.registry import engine_names
 
 P = ParamSpec("P")
@@ -46,11 +44,6 @@ engine_option = click.option(
     show_default=True,
     help="glba writes in a group's style; mrdf says what it was taught.",
 )
-
-
-class _AboveProgress(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        tqdm.write(self.format(record), file=sys.stderr)
 
 
 @contextmanager
@@ -107,7 +100,7 @@ def with_app(command: Callable[Concatenate[App, str, P], Awaitable[None]]) -> Ca
     @config_option
     @functools.wraps(command)
     def callback(server: str, **options: Any) -> None:
-        logger, handler = logging.getLogger("sociolect"), _AboveProgress()
+        logger, handler = logging.getLogger("sociolect"), AboveProgress()
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)
         click.get_current_context().call_on_close(lambda: logger.removeHandler(handler))
@@ -115,33 +108,3 @@ def with_app(command: Callable[Concatenate[App, str, P], Awaitable[None]]) -> Ca
             asyncio.run(opened(settings, check_server_id(server), options))
 
     return callback
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """A bar on a terminal; in a log, a line for each stage and each tenth of the work."""
-    plain, timed = "{desc}{percentage:3.0f}%|{bar}| {elapsed}", ", {remaining} left"
-    with tqdm(total=1.0, bar_format=plain, leave=False, miniters=0, smoothing=0, disable=None) as bar:
-        logged = None
-
-        def show(stage: str, done: float) -> None:
-            nonlocal logged
-            if not bar.disable:
-                bar.bar_format = plain + timed if done > 0.05 else plain  # any earlier, it is a wild guess
-                bar.set_description(stage, refresh=False)
-                bar.update(min(done, 1.0) - bar.n)
-            elif logged != (logged := (stage, int(done * 10))):
-                click.echo(f"{done:4.0%} {stage}", err=True)
-
-        yield show
-
-
-async def follow(job: Job) -> None:
-    """Show a training job's progress until it ends, then print its report."""
-    with progress_bar() as show:
-        while not job.ended:
-            await job.wait(0.25)
-            show(job.stage, job.done)
-    if any(outcome.failed for outcome in job.outcomes) or not job.outcomes:
-        raise SociolectError(job.summary() or "Training could not start.")
-    click.echo(job.summary())

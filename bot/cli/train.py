@@ -3,7 +3,8 @@
 import click
 
 from sociolect.bot.app import App
-from sociolect.bot.cli.shared import engine_option, follow, with_app
+from sociolect.bot.cli.progress import follow
+from sociolect.bot.cli.shared import engine_option, with_app
 
 
 @click.command()

@@ -10,11 +10,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, cast
+from typing import cast
 
 from sociolect.bot.importers import limits
 from sociolect.bot.importers.files import Content, File, Tree
 from sociolect.bot.importers.limits import TooBig
+from sociolect.bot.importing.streams import ZipStream, nameless
 from sociolect.engines import SociolectError
 
 _USUAL_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
@@ -29,41 +30,6 @@ _MEDIA = frozenset(
     )
     for suffix in kind.split()
 )
-
-
-class _Cursor(io.RawIOBase):
-    """A reading position of its own, in a file that can't be opened twice."""
-
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream = stream
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._stream.seek(self._position)
-        self._position = self._stream.seek(offset, whence)
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        self._stream.seek(self._position)
-        block = self._stream.read(len(buffer))
-        buffer[: len(block)] = block
-        self._position += len(block)
-        return len(block)
-
-
-class _ZipStream(io.BufferedReader):
-    """zipfile takes in the whole list of files with one read, before they can be counted."""
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        if size is not None and size > limits.ZIP_LISTING_BYTES:
-            raise TooBig("The zip lists too many files. Unpack it, and import only the folders with chats.")
-        return super().read(size)
 
 
 class Finder:
@@ -113,7 +79,7 @@ class Finder:
             copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             shutil.copyfileobj(stream, copy)
             stream = copy
-        archive = stack.enter_context(zipfile.ZipFile(_ZipStream(cast(io.RawIOBase, stream))))
+        archive = stack.enter_context(zipfile.ZipFile(ZipStream(cast(io.RawIOBase, stream))))
         members = {PurePosixPath(info.filename.replace("\\", "/")): info for info in archive.infolist()}
         wanted = {path: info for path, info in members.items() if _may_be_chat(path) and not info.is_dir()}
         # Python unpacks the rarer methods without a bound on memory, if at all.
@@ -144,11 +110,6 @@ class Finder:
             raise TooBig(f"{name} holds over {limits.FILES:,} files. Import only the folders with chats.")
         if self._bytes > limits.BYTES:
             raise TooBig(f"{name} takes this import past {limits.BYTES >> 30} GB. Import it in parts.")
-
-
-def nameless(stream: IO[bytes]) -> Content:
-    """What was just written to a temporary file."""
-    return Content(stream.tell(), lambda: io.BufferedReader(_Cursor(stream)))
 
 
 def _on_disk(path: Path) -> Content:

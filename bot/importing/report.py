@@ -1,6 +1,5 @@
 """What is said about imports, in the same words in the terminal and in Discord."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -11,7 +10,7 @@ from sociolect.bot.importing.reading import abridge
 from sociolect.bot.importing.summary import Summary
 from sociolect.bot.settings import Settings
 from sociolect.bot.store.imports import Import, Undone
-from sociolect.bot.wording import counted, slash
+from sociolect.bot.wording import counted, printable, slash
 
 _NAMES_SHOWN = 10
 
@@ -128,12 +127,7 @@ def _advice(summary: Summary, commands: Commands, use_discord_logs: bool) -> Ite
 
 
 def _people(people: Sequence[tuple[str, int]], shown: int) -> str:
-    return _some([f"{_printable(name)} ({count:,})" for name, count in people], shown)
-
-
-def _printable(name: str) -> str:
-    """A name comes from the file, and must neither steer the terminal nor fill the screen."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", name[:40])
+    return _some([f"{printable(' '.join(name[:40].split()))} ({count:,})" for name, count in people], shown)
 
 
 def _some(names: Sequence[str], shown: int = _NAMES_SHOWN) -> str:

@@ -15,9 +15,9 @@ from pydantic import BaseModel
 
 from sociolect.bot.importers.files import File, Tree
 from sociolect.bot.importers.times import DateOrder
-from sociolect.bot.importing.finding import nameless
 from sociolect.bot.importing.grouping import Wishes
 from sociolect.bot.importing.service import import_paths
+from sociolect.bot.importing.streams import nameless
 from sociolect.bot.importing.summary import Summary
 from sociolect.engines import SociolectError
 

@@ -1,13 +1,10 @@
 """From a group's chat to the bot talking like them, in Discord, on the default backbone."""
 
-from pathlib import Path
 
 import pytest
 
-# Model-written. On each line quill murmurs and Mo shouts.
-EXCHANGES = [
-    line.split(" | ") for line in Path(__file__).with_name("two_friends.txt").read_text().splitlines()
-]
+from tests.chats import EXCHANGES
+
 PROMPTS = ["want to get pizza later", "i adopted a puppy", "how was your weekend", "the concert is tomorrow"]
 
 pytestmark = pytest.mark.simcord(settle_timeout=280)
