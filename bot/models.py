@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,29 +10,48 @@ from sociolect.bot.folders import Folders
 from sociolect.bot.settings import Settings
 from sociolect.bot.store import servers, versions
 from sociolect.bot.store.database import Database
-from sociolect.engines import Engine, Home, Model
+from sociolect.bot.training import checksums
+from sociolect.engines import Engine, Home, Model, SociolectError
 from sociolect.engines.registry import engine_class
 
 _IDLE_SECONDS = 30 * 60
+_LOAD_SECONDS = 3600  # a first load may download a backbone and train a starter on it
 
 
 @dataclass(slots=True)
-class _Loaded:
-    model: Model
+class _Held:
+    loading: asyncio.Task[Model]
     revision: int
     last_used: float = 0.0
 
+    @property
+    def failed(self) -> bool:
+        return self.loading.done() and (self.loading.cancelled() or self.loading.exception() is not None)
+
+    async def release(self) -> None:
+        self.loading.cancel()
+        await asyncio.wait([self.loading])
+        if not self.failed:
+            await self.loading.result().close()
+
 
 class Models:
-    """Loads a model when it is first needed, and again when any process has changed what it knows."""
+    """Loads a model when it is first needed, and again when any process has changed what it knows.
+
+    A load is a task of its own: it goes on if its caller stops waiting, and unloading never waits for it.
+    """
 
     def __init__(self, settings: Settings, db: Database) -> None:
         self._settings = settings
         self._db = db
         self._folders = Folders(settings.data_dir)
         self._engines: dict[str, Engine] = {}
-        self._loaded: dict[tuple[str, str], _Loaded] = {}
-        self._loading: defaultdict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._held: dict[tuple[str, str], _Held] = {}
+        self._closed = False
+
+    @property
+    def loaded(self) -> int:
+        return sum(self.is_loaded(*key) for key in self._held)
 
     def engine(self, name: str) -> Engine:
         if name not in self._engines:
@@ -47,42 +65,58 @@ class Models:
         return self._folders.version(server, engine, version.number) if version else None
 
     def is_loaded(self, server: str, engine: str) -> bool:
-        return (server, engine) in self._loaded
+        held = self._held.get((server, engine))
+        return held is not None and held.loading.done() and not held.failed
 
     async def get(self, server: str, engine: str) -> Model:
-        key = server, engine
-        async with self._loading[key]:
+        while True:
             revision = await servers.revision(self._db, server)
-            if key in self._loaded and self._loaded[key].revision != revision:
-                await self._loaded.pop(key).model.close()
-            if key not in self._loaded:
-                home = Home(
-                    version=await self.active_folder(server, engine),
-                    cache=self._folders.cache(server, engine),
-                    archive=StoredArchive(self._db, server, self._settings.training.use_discord_logs),
-                )
-                self._loaded[key] = _Loaded(await self.engine(engine).load(home), revision)
-            self._loaded[key].last_used = time.monotonic()
-            return self._loaded[key].model
+            if self._closed:
+                raise SociolectError("I'm shutting down. Try again once I'm back.")
+            held = self._held.get((server, engine))
+            if held is None or held.failed or held.revision != revision:
+                loading = asyncio.create_task(self._load(server, engine, held), name="sociolect: loading")
+                held = self._held[server, engine] = _Held(loading, revision)
+            held.last_used = time.monotonic()
+            if not held.loading.done():
+                await asyncio.wait([held.loading])
+            if not held.loading.cancelled():  # else it was out of date before it was ready
+                return held.loading.result()
 
     async def unload(self, server: str) -> None:
-        for key in [key for key in self._loading if key[0] == server]:
+        for key in [key for key in self._held if key[0] == server]:
             await self._unload(key)
 
     async def unload_unused(self) -> None:
-        """Free the models that are idle or out of date."""
-        for key, loaded in list(self._loaded.items()):
-            idle = time.monotonic() - loaded.last_used > _IDLE_SECONDS
-            if idle or loaded.revision != await servers.revision(self._db, key[0]):
+        """Free the models that are idle or out of date, and forget those that failed to load."""
+        for key, held in list(self._held.items()):
+            outdated = held.revision != await servers.revision(self._db, key[0])
+            idle = held.loading.done() and time.monotonic() - held.last_used > _IDLE_SECONDS
+            if (outdated or idle or held.failed) and self._held.get(key) is held:
                 await self._unload(key)
 
     async def close(self) -> None:
-        for key in list(self._loading):
+        self._closed = True
+        for key in list(self._held):
             await self._unload(key)
         for engine in self._engines.values():
             await engine.close()
 
+    async def _load(self, server: str, engine: str, outdated: _Held | None) -> Model:
+        if outdated:
+            await outdated.release()
+        if engine not in self._engines:
+            await asyncio.to_thread(engine_class, engine)  # importing it would hold up the loop
+        if version := await self.active_folder(server, engine):
+            await asyncio.to_thread(checksums.verify, version)
+        home = Home(
+            version=version,
+            cache=self._folders.cache(server, engine),
+            archive=StoredArchive(self._db, server, self._settings.training.use_discord_logs),
+        )
+        async with asyncio.timeout(_LOAD_SECONDS):
+            return await self.engine(engine).load(home)
+
     async def _unload(self, key: tuple[str, str]) -> None:
-        async with self._loading[key]:
-            if loaded := self._loaded.pop(key, None):
-                await loaded.model.close()
+        if held := self._held.pop(key, None):
+            await held.release()

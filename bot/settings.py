@@ -31,6 +31,12 @@ class ChatSettings(_Table):
     silence_minutes: float = Field(
         30.0, ge=1, le=720, description="How long a lull is a silence, where speaking first is on"
     )
+    turns_per_minute: int = Field(
+        20, ge=0, description="How often one person is answered in a server, at most; 0 is no limit"
+    )
+    max_wait_seconds: float = Field(
+        20.0, gt=0, description="How long a turn may wait for a busy engine before it is dropped"
+    )
 
 
 class DiscordSettings(_Table):

@@ -15,22 +15,25 @@ async def every_minute(app: App, now: float) -> None:
 
 
 async def every_hour(app: App, now: float) -> None:
+    """Each process sees to the servers on its own shards."""
+    await privacy.finish_withdrawals(app)
     await _expire(app, now)
     # A replacement that failed or was cut short is still owed.
-    for server in {version.server for version in await versions.tainted(app.db)}:
+    for server in filter(app.shards.own, {version.server for version in await versions.tainted(app.db)}):
         await privacy.replace_tainted(app, server)
     if app.settings.training.every_hours:
-        for server in await servers.present(app.db):
+        for server in filter(app.shards.own, await servers.present(app.db)):
             if await _training_is_due(app, server, now) and not app.trainer.is_training(server):
                 app.trainer.start(server, engine_names())
 
 
 async def _expire(app: App, now: float) -> None:
     limits = app.settings.privacy
-    for server in await servers.left_before(app.db, now - limits.grace_days * _DAY):
+    for server in filter(app.shards.own, await servers.left_before(app.db, now - limits.grace_days * _DAY)):
         await privacy.erase_server(app, server)
     if limits.retention_days:
-        await log.expire(app.db, now - limits.retention_days * _DAY)
+        for server in filter(app.shards.own, await servers.listed(app.db)):
+            await log.expire(app.db, server, now - limits.retention_days * _DAY)
 
 
 async def _training_is_due(app: App, server: str, now: float) -> bool:

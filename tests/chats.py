@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from sociolect.bot.message import Message
-from sociolect.bot.store import log
+from sociolect.bot.store.journal import Journal
 
 # Model-written. On each line quill murmurs and Mo shouts.
 EXCHANGES = [
@@ -35,7 +35,7 @@ async def store(app, *lines, server="local", source="import", conversation="chat
         message = Message(
             conversation, str(next(_ids)), author, author, text, instant=time.time(), source=source
         )
-        await log.add(app.db, server, message)
+        await Journal(app.db).add(server, message)
 
 
 async def train(app, server="local"):

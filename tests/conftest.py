@@ -11,6 +11,7 @@ from sociolect.bot.cogs.standalone import StandaloneBot
 from sociolect.bot.settings import Settings
 from sociolect.bot.store import servers
 from sociolect.engines import SociolectError
+from tests.loopback import Discord
 from tests.terminal import Terminal
 from tests.world import World
 
@@ -76,6 +77,20 @@ async def world(env, settings):
     world = World(env, settings)
     await env.settle()
     return world
+
+
+@pytest.fixture
+def guilds():
+    """The stand-in's servers and their channels. Override this fixture to have more than one."""
+    return
+
+
+@pytest.fixture
+async def discord(tmp_path, guilds):
+    """A stand-in for Discord on loopback, and settings for the bots that it starts."""
+    (tmp_path / "bot.toml").write_text("[chat]\nburst_seconds = 0.3\n[training]\nuse_discord_logs = true\n")
+    async with Discord(guilds) as discord:
+        yield discord
 
 
 @pytest.fixture

@@ -2,26 +2,39 @@
 
 import asyncio
 import base64
-import itertools
 import json
 import os
 import sys
-from datetime import UTC, datetime
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
 
-import discord
 from aiohttp import WSMsgType, web
 
-BOT, GUILD, CHANNEL, OTHER_CHANNEL, ADMIN, ANN, BOB = (str(10**17 + n) for n in range(7))
-TOKEN = f"{base64.b64encode(BOT.encode()).decode()}.made.up"
+from tests import payloads
+from tests.payloads import ADMIN, ANN, BOB, BOT, CHANNEL, GUILD, OTHER_BOT, OTHER_CHANNEL, THREAD
+
+__all__ = ["ADMIN", "ANN", "BOB", "BOT", "CHANNEL", "GUILD", "OTHER_BOT", "OTHER_CHANNEL", "THREAD"]
+
+TOKEN, OTHER_TOKEN = (f"{base64.b64encode(id.encode()).decode()}.made.up" for id in (BOT, OTHER_BOT))
 MENTION = f"<@{BOT}>"
 
-# `sociolect`, with discord.py pointed at the stand-in.
+_BOTS = {TOKEN: BOT, OTHER_TOKEN: OTHER_BOT}
+
+# Points discord.py at the stand-in, and spares the tests its waits for more servers and between logins.
 _LAUNCHER = """
-import sys, discord, yarl
-discord.http.Route.BASE = f"http://127.0.0.1:{sys.argv[1]}/api"
-discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(f"ws://127.0.0.1:{sys.argv[1]}/gateway")
-from sociolect.bot.cli import main
-main(sys.argv[2:])
+import asyncio, runpy, sys, discord, yarl
+_, port, script, *sys.argv[1:] = sys.argv
+discord.http.Route.BASE = f"http://127.0.0.1:{port}/api"
+discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(f"ws://127.0.0.1:{port}/gateway")
+discord.Client.before_identify_hook = lambda *_, **__: asyncio.sleep(0)
+State, start = discord.state.ConnectionState, discord.state.ConnectionState.__init__
+State.__init__ = lambda self, **options: start(self, **options, guild_ready_timeout=0.3)
+if script:
+    runpy.run_path(script, run_name="__main__")
+else:
+    runpy.run_module("sociolect.bot.cli", run_name="__main__")
 """
 
 
@@ -32,25 +45,42 @@ def _json(body, status=200, **headers):
     )
 
 
-def _user(id):
-    return {"id": id, "username": f"user{id[-1]}", "discriminator": "0", "avatar": None, "bot": id == BOT}
+def _too_fast(seconds, everywhere):
+    return _json({"message": "Slow down", "retry_after": seconds, "global": everywhere}, 429, Via="stand-in")
 
 
-def _member(id):
-    return {"user": _user(id), "roles": [], "joined_at": "2024-01-01T00:00:00Z", "flags": 0}
+@dataclass
+class _Session:
+    bot: str
+    guilds: set
+    socket: web.WebSocketResponse
+    events: list = field(default_factory=list)
+
+    async def send(self, name, data):
+        self.events.append(json.dumps({"op": 0, "t": name, "d": data, "s": len(self.events) + 1}))
+        with suppress(ConnectionError):  # it is kept for a resume
+            await self.socket.send_str(self.events[-1])
 
 
 class Discord:
-    def __init__(self):
-        self.posts = []  # message bodies, with their "channel"
-        self.answers = {}  # what each interaction's token has been answered with
-        self.commands = []
+    """As Discord does, it posts once for each nonce and sends every post back as an event."""
+
+    def __init__(self, guilds=None, requests_a_second=None, latency=0.0):
+        self.guilds = guilds or {GUILD: [CHANNEL, OTHER_CHANNEL]}
+        self.threads = {}  # by id, for a bot that asks
         self.intent_allowed = True
-        self.refusals = []  # statuses for the next posts
-        self.resumes = 0
-        self._events = []
-        self._socket = None
-        self._counter = itertools.count()
+        self.logins_left = 1000
+        # For the next posts: a status, "global 429", or "502 after" or "cut after" taking the post.
+        self.faults = []
+        self.posts = []  # message bodies, with their "channel", "author" and the time "at" which they came
+        self.answers = {}  # what each interaction's token has been answered with
+        self.acknowledged = {}  # and when it first was
+        self.commands = []
+        self.counts = Counter()  # of "typing", "posts tried", "syncs", "logins", "resumes" and "too fast"
+        self._guild_of = {channel: id for id, channels in self.guilds.items() for channel in channels}
+        self._requests_a_second, self._requests, self._latency = requests_a_second, Counter(), latency
+        self._nonces = {}
+        self._sessions = {}
         self._processes = []
 
     async def __aenter__(self):
@@ -70,25 +100,25 @@ class Discord:
                 await process.communicate()
         await self._runner.cleanup()
 
-    async def launch(self, token=TOKEN, **env):
-        """Start `sociolect run` against this server."""
+    async def launch(self, *options, token=TOKEN, script="", **env):
+        """Start `sociolect run`, or a script, against this server."""
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-c", _LAUNCHER, str(self.port), "run"),
+            *(sys.executable, "-c", _LAUNCHER, str(self.port), script, "run", *options),
             env=os.environ | {"DISCORD_TOKEN": token} | env,
             stderr=asyncio.subprocess.PIPE,
         )
         self._processes.append(process)
         return process
 
-    async def serve(self, **env):
+    async def serve(self, *options, **env):
         """Start the bot, and wait until it is ready."""
-        process = await self.launch(**env)
-        seen = b""
+        process = await self.launch(*options, **env)
+        process.early_log = ""
         async for line in process.stderr:
+            process.early_log += line.decode()
             if b"Invite link" in line:
                 return process
-            seen += line
-        raise AssertionError(seen.decode())
+        raise AssertionError(process.early_log)
 
     async def until(self, condition, seconds=60):
         async with asyncio.timeout(seconds):
@@ -100,57 +130,40 @@ class Discord:
         return [post["content"] for post in self.posts if post["channel"] == channel]
 
     def message(self, author, text, channel=CHANNEL):
-        return {
-            "id": str(discord.utils.time_snowflake(datetime.now(UTC)) + next(self._counter)),
-            "channel_id": channel,
-            "guild_id": GUILD,
-            "author": _user(author),
-            "content": text,
-            "type": 0,
-            "timestamp": datetime.now(UTC).isoformat(),
-            "edited_timestamp": None,
-            "mentions": [_user(BOT)] if MENTION in text else [],
-            **{name: [] for name in ("mention_roles", "attachments", "embeds")},
-            **dict.fromkeys(("tts", "mention_everyone", "pinned"), False),
-        }
+        return payloads.message(author, text, channel, self._guild_of.get(channel, GUILD))
 
     async def send(self, author, text, channel=CHANNEL):
         message = self.message(author, text, channel)
         await self.dispatch("MESSAGE_CREATE", message)
         return message
 
-    async def command(self, user, command, expect, /, channel=CHANNEL, **options):
-        """Use a slash command as an admin, and wait for an answer that holds `expect`."""
-        token = f"token{next(self._counter)}"
-        answers = self.answers[token] = []
-        interaction = {
-            "id": self.message(user, "")["id"],
-            "application_id": BOT,
-            "type": 2,
-            "token": token,
-            "version": 1,
-            "guild_id": GUILD,
-            "channel": {"id": channel, "type": 0, "name": "chat", "position": 0},
-            "member": _member(user) | {"permissions": str(discord.Permissions(manage_guild=True).value)},
-            "attachment_size_limit": 10**7,
-            "data": {
-                "id": BOT,
-                "type": 1,
-                "name": command,
-                "options": [{"name": name, "type": 3, "value": value} for name, value in options.items()],
-            },
-        }
+    async def delete(self, message):
+        await self.dispatch("MESSAGE_DELETE", {key: message[key] for key in ("id", "channel_id", "guild_id")})
+
+    async def invoke(self, user, command, /, channel=CHANNEL, bot=BOT, **options):
+        """Use a slash command as an admin, and return its token."""
+        interaction = payloads.interaction(user, command, options, channel, self._guild_of[channel], bot)
+        self.answers[interaction["token"]] = []
         await self.dispatch("INTERACTION_CREATE", interaction)
+        return interaction["token"]
+
+    async def command(self, user, command, expect, /, **options):
+        """Use a slash command, and wait for an answer that holds `expect`."""
+        answers = self.answers[await self.invoke(user, command, **options)]
         await self.until(lambda: any(expect in answer for answer in answers))
         return answers
 
     async def dispatch(self, name, data):
-        self._events.append({"op": 0, "t": name, "d": data, "s": len(self._events) + 1})
-        if not self._socket.closed:
-            await self._socket.send_json(self._events[-1])
+        for session in list(self._sessions.values()):
+            if data["guild_id"] in session.guilds and data.get("application_id") in (None, session.bot):
+                await session.send(name, data)
 
-    async def drop_connection(self):
-        await self._socket.close(code=4000)
+    async def drop_connection(self, *, resumable=True):
+        sockets = [session.socket for session in self._sessions.values()]
+        if not resumable:
+            self._sessions.clear()
+        for socket in sockets:
+            await socket.close(code=4000)
 
     async def _gateway(self, request):
         socket = web.WebSocketResponse()
@@ -162,72 +175,101 @@ class Discord:
                     await socket.send_json({"op": 11})
                 case {"op": 2} if not self.intent_allowed:
                     await socket.close(code=4014)
-                case {"op": 2}:
-                    self._socket, self._events = socket, []
-                    await self._ready()
-                case {"op": 6, "d": {"seq": seen}}:
-                    for event in self._events[seen:]:
-                        await socket.send_json(event)
-                    self._socket, self.resumes = socket, self.resumes + 1
-                    await self.dispatch("RESUMED", {})
+                case {"op": 2, "d": identity}:
+                    await self._identify(socket, _BOTS[identity["token"]], *identity.get("shard", (0, 1)))
+                case {"op": 6, "d": {"session_id": id}} if id not in self._sessions:
+                    await socket.send_json({"op": 9, "d": False})
+                case {"op": 6, "d": {"session_id": id, "seq": seen}}:
+                    session = self._sessions[id]
+                    while seen < len(session.events):
+                        await socket.send_str(session.events[seen])
+                        seen += 1
+                    session.socket = socket
+                    self.counts["resumes"] += 1
+                    await session.send("RESUMED", {})
         return socket
 
-    async def _ready(self):
+    async def _identify(self, socket, bot, shard, count):
+        guilds = {id for id in self.guilds if (int(id) >> 22) % count == shard}
+        id = f"{bot} {shard} {count}"
+        session = _Session(bot, guilds, socket)
         ready = {
-            "user": _user(BOT),
-            "guilds": [{"id": GUILD, "unavailable": True}],
-            "session_id": "session",
+            "user": payloads.user(bot),
+            "guilds": [{"id": guild, "unavailable": True} for guild in guilds],
+            "session_id": id,
+            "shard": [shard, count],
             "resume_gateway_url": f"ws://127.0.0.1:{self.port}/gateway",
-            "application": {"id": BOT, "flags": 0},
+            "application": {"id": bot, "flags": 0},
         }
-        await self.dispatch("READY", ready)
-        guild = {
-            "id": GUILD,
-            "name": "Stand-in",
-            "owner_id": ADMIN,
-            "member_count": 4,
-            "members": [_member(BOT)],
-            "roles": [
-                {
-                    "id": GUILD,
-                    "name": "@everyone",
-                    "permissions": str(discord.Permissions.text().value | 1024),
-                }
-            ],
-            "channels": [
-                {"id": id, "type": 0, "name": "chat", "position": 0} for id in (CHANNEL, OTHER_CHANNEL)
-            ],
-        }
-        await self.dispatch("GUILD_CREATE", guild)
+        await session.send("READY", ready)
+        for guild in guilds:
+            await session.send("GUILD_CREATE", payloads.guild(guild, self.guilds[guild], bot))
+        self._sessions[id] = session
+        self.counts["logins"] += 1
 
     async def _rest(self, request):
         path = request.match_info["path"].split("/")
         body = await request.json() if request.can_read_body else None
-        if path[0] not in ("interactions", "webhooks") and request.headers["Authorization"] != f"Bot {TOKEN}":
-            return _json({"code": 0, "message": "401: Unauthorized"}, 401)
         match path:
-            case ["users", "@me"]:
-                return _json(_user(BOT))
-            case ["oauth2", "applications", "@me"]:
-                flags = dict.fromkeys(("bot_public", "bot_require_code_grant"), False)
-                texts = dict.fromkeys(("name", "description", "verify_key"), "")
-                return _json({"id": BOT, "icon": None, "owner": _user(ADMIN)} | flags | texts)
-            case ["applications", _, "commands"]:
-                self.commands = [command["name"] for command in body]
-                return _json([])
-            case ["users", "@me", "channels"]:  # a direct channel here has its recipient's id
-                id = str(body["recipient_id"])
-                return _json({"id": id, "type": 1, "recipients": [_user(id)]})
-            case ["channels", _, "typing"]:
-                return web.Response(status=204)
-            case ["channels", _, "messages"] if self.refusals:
-                return _json({"message": "refused", "retry_after": 0.1}, self.refusals.pop(0), Via="stand-in")
-            case ["channels", channel, "messages"]:
-                self.posts.append(body | {"channel": channel})
-                return _json(self.message(BOT, body["content"], channel))
-            case ["interactions", id, _, "callback"]:
+            case ["interactions", id, token, "callback"]:
+                self.acknowledged[token] = time.monotonic()
                 return _json({"interaction": {"id": id, "type": 2}})
             case ["webhooks", _, token, *_]:
                 self.answers[token].append(body["content"])
                 return _json(self.message(BOT, body["content"]))
+        if not (bot := _BOTS.get(request.headers["Authorization"].removeprefix("Bot "))):
+            return _json({"code": 0, "message": "401: Unauthorized"}, 401)
+        if self._requests_a_second:
+            second, part = divmod(time.monotonic(), 1)
+            self._requests[second] += 1
+            if self._requests[second] > self._requests_a_second:
+                self.counts["too fast"] += 1
+                return _too_fast(1 - part, everywhere=True)
+        await asyncio.sleep(self._latency)
+        match path:
+            case ["users", "@me"]:
+                return _json(payloads.user(bot))
+            case ["oauth2", "applications", "@me"]:
+                return _json(payloads.application(bot))
+            case ["gateway", "bot"]:
+                limit = {"total": 1000, "remaining": self.logins_left, "reset_after": 3_600_000}
+                return _json({"url": "", "shards": 1, "session_start_limit": limit})
+            case ["applications", _, "commands"]:
+                self.commands = [command["name"] for command in body]
+                self.counts["syncs"] += 1
+                return _json([])
+            case ["users", "@me", "channels"]:  # a direct channel here has its recipient's id
+                id = str(body["recipient_id"])
+                return _json({"id": id, "type": 1, "recipients": [payloads.user(id)]})
+            case ["channels", id] if id in self.threads:
+                return _json(self.threads[id])
+            case ["channels", _, "typing"]:
+                self.counts["typing"] += 1
+                return web.Response(status=204)
+            case ["channels", channel, "messages"]:
+                return await self._post(request, bot, channel, body)
         return _json({"code": 0, "message": "404: Not Found"}, 404)
+
+    async def _post(self, request, bot, channel, body):
+        self.counts["posts tried"] += 1
+        fault = self.faults.pop(0) if self.faults else None
+        if fault == 429:
+            return _too_fast(0.1, everywhere=False)
+        if fault == "global 429":
+            return _too_fast(30, everywhere=True)
+        if isinstance(fault, int):
+            return _json({"code": 50000, "message": f"Refused: {body['content']}"}, fault)
+        if not (body["enforce_nonce"] and body["nonce"] in self._nonces):
+            self.posts.append(body | {"channel": channel, "author": bot, "at": time.monotonic()})
+            self._nonces[body["nonce"]] = await self.send(bot, body["content"], channel)
+        if fault == "cut after":
+            request.transport.abort()
+        return _json({}, 502) if fault == "502 after" else _json(self._nonces[body["nonce"]])
+
+
+async def stop(process):
+    """End a bot as an operator would, and return all that it logged."""
+    process.terminate()
+    _, log = await process.communicate()
+    assert process.returncode == 0, log.decode()
+    return process.early_log + log.decode()

@@ -66,6 +66,9 @@ class Bursts:
     def is_open(self, author: str) -> bool:
         return self._open(author) is not None
 
+    def is_asking(self, author: str) -> bool:
+        return (burst := self._open(author)) is not None and burst.call is Call.ASKED
+
     def expect_more(self, author: str) -> None:
         """They have started typing again."""
         if (burst := self._open(author)) and burst.call and not burst.extended:

@@ -26,6 +26,8 @@ class Addressee(Enum):
 class Outlet(Protocol):
     """Where one conversation's posts go."""
 
+    def may_post(self) -> bool: ...
+
     def typing(self) -> AbstractAsyncContextManager[None]: ...
 
     async def post(self, text: str, reply_to: str | None = None) -> Message | None:

@@ -2,7 +2,21 @@
 
 import click
 
-from sociolect.bot.cli import backup, chat, check, export, forget, imports, reply, run, score, teach, train
+from sociolect.bot.cli import (
+    backup,
+    chat,
+    check,
+    export,
+    forget,
+    imports,
+    reply,
+    run,
+    score,
+    sharding,
+    status,
+    teach,
+    train,
+)
 from sociolect.bot.cli.shared import config_option
 
 
@@ -25,6 +39,8 @@ for command in (
     score.score,
     forget.forget,
     check.check,
+    status.status,
     backup.backup,
+    sharding.split,
 ):
     main.add_command(command)

@@ -52,6 +52,9 @@ class Terminal:
         self.app = app
         self.place = place
 
+    def may_post(self) -> bool:
+        return True
+
     def typing(self) -> AbstractAsyncContextManager[None]:
         return nullcontext()
 

@@ -2,23 +2,45 @@
 
 import asyncio
 import logging
+import sys
+from typing import Any
 
 import click
 
+from sociolect.bot.cli.sharding import chosen_shards, shard_options
 from sociolect.bot.cli.shared import config_option, settings_and_errors
 from sociolect.bot.invite import WHERE_TO_GET_A_TOKEN, read_token
 from sociolect.engines import SociolectError
+from sociolect.engines.logs import drop_exception_messages, report_crash
 
 
 @click.command()
+@shard_options
 @config_option
-def run() -> None:
+def run(shard_count: int | None, shard_ids: str | None) -> None:
     """Connect to Discord, with the token in DISCORD_TOKEN."""
     with settings_and_errors() as settings:
+        shards = chosen_shards(shard_count, shard_ids)
         if not (token := read_token()):
             raise SociolectError(f"Set DISCORD_TOKEN to your bot's token. {WHERE_TO_GET_A_TOKEN}")
         from sociolect.bot.cogs import standalone  # the other commands start without discord.py
 
-        logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-        logging.getLogger("sociolect").setLevel(logging.INFO)
-        asyncio.run(standalone.run(settings, token))
+        _start_logging()
+        with asyncio.Runner() as runner:
+            runner.get_loop().set_exception_handler(_log_stray_failure)
+            runner.run(standalone.run(settings, token, shards))
+
+
+def _start_logging() -> None:
+    """The process is ours, so other libraries' tracebacks are kept from quoting anyone too."""
+    handler = logging.StreamHandler()
+    handler.addFilter(drop_exception_messages)
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", handlers=[handler])
+    logging.getLogger("sociolect").setLevel(logging.INFO)
+    sys.excepthook = report_crash
+
+
+def _log_stray_failure(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """asyncio's own report would show a callback's arguments and a task's result."""
+    what = context["message"].partition("(")[0]
+    logging.getLogger("asyncio").error("%s", what, exc_info=context.get("exception"))

@@ -10,11 +10,12 @@ from sociolect.bot.cogs.blocklist import BlocklistCog
 from sociolect.bot.cogs.channel import ChannelCog
 from sociolect.bot.cogs.groups import GroupsCog
 from sociolect.bot.cogs.imports import ImportsCog
-from sociolect.bot.cogs.lifecycle import LifecycleCog
+from sociolect.bot.cogs.lifecycle import LifecycleCog, shards_of
 from sociolect.bot.cogs.listener import ListenerCog
 from sociolect.bot.cogs.menu import MenuCog
 from sociolect.bot.cogs.privacy import PrivacyCog
 from sociolect.bot.cogs.retrain import RetrainCog
+from sociolect.bot.cogs.status import StatusCog
 from sociolect.bot.cogs.style import StyleCog
 from sociolect.bot.cogs.teach import TeachCog
 from sociolect.bot.cogs.why import WhyCog
@@ -33,6 +34,7 @@ COGS: tuple[type[Cog], ...] = (
     ImportsCog,
     TeachCog,
     RetrainCog,
+    StatusCog,
     LifecycleCog,  # last, since cogs are unloaded in this order and it closes the app
 )
 
@@ -44,7 +46,7 @@ async def install(bot: commands.Bot, settings: Settings) -> None:
             "The Message Content intent is off, so Sociolect sees only messages that mention it. Set "
             "intents.message_content = True, and turn it on under Bot in the Developer Portal."
         )
-    app = await App.open(settings, serving=True)
+    app = await App.open(settings, serving=True, shards=shards_of(bot))
     try:
         cogs = [cog(bot, app) for cog in COGS]
         menu = MenuCog(bot, app, [command for cog in cogs for command in cog.hand_over_commands()])

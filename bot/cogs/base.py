@@ -1,7 +1,6 @@
 """What all cogs share: who may use a command, how it answers, and how its errors are worded."""
 
 import asyncio
-import logging
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from typing import Any
@@ -17,8 +16,9 @@ from sociolect.bot.cogs.sending import UNDELIVERED, answer, place_of
 from sociolect.bot.store import groups, servers
 from sociolect.bot.wording import slash
 from sociolect.engines import SociolectError
+from sociolect.engines.logs import get_logger
 
-logger = logging.getLogger(__name__)
+logger = get_logger(__name__)
 
 SlashCommand = app_commands.Command[Any, ..., Any] | app_commands.Group
 

@@ -1,5 +1,7 @@
 """`/engine` and `/channel`: whether and how the bot talks in a channel."""
 
+import asyncio
+from contextlib import suppress
 from typing import Any
 
 import discord
@@ -11,6 +13,7 @@ from sociolect.bot.store import channels, groups
 from sociolect.engines.registry import engine_names
 
 _OFF = "off"
+_ANSWERABLE_SECONDS = 14 * 60  # an interaction can be answered for 15 minutes
 
 
 class ChannelCog(AdminCog):
@@ -42,18 +45,22 @@ class ChannelCog(AdminCog):
         if name == _OFF:
             await self.tell(interaction, "I'm off here: nothing more is logged or answered.")
             return
-        await self.tell(interaction, f"This channel uses **{name}**. Loading it…")
-        await self.app.models.get(place.server, name)
-        await self.tell(interaction, f"This channel uses **{name}**. Mention me to chat.")
+        chosen = f"This channel uses **{name}**."
+        await self.tell(interaction, f"{chosen} Loading it, which can take some minutes the first time…")
+        with suppress(TimeoutError):  # the load goes on
+            async with asyncio.timeout(_ANSWERABLE_SECONDS):
+                await self.app.models.get(place.server, name)
+                await self.tell(interaction, f"{chosen} Mention me to chat.")
 
     def _logging_notice(self) -> str:
         settings = self.app.settings
         days = settings.privacy.retention_days
         return (
-            "I'm on in this channel and its threads: mention me to chat, and pick a voice with `/style`. "
+            "I'm on in this channel and its threads: mention me to chat, and pick a voice with "
+            f"{self.slash('style')}. "
             f"Messages here are now logged{f' for {days:g} days' if days else ''}"
             f"{', and I learn from them' if settings.training.use_discord_logs else ''}. "
-            f"Use `/privacy` to see or erase yours, or to opt out. {settings.privacy.policy_url}"
+            f"Use {self.slash('privacy')} to see or erase yours, or to opt out. {settings.privacy.policy_url}"
         )
 
     @app_commands.command()
@@ -99,7 +106,9 @@ class ChannelCog(AdminCog):
             await self.app.router.hush(place.server, place.channel)
         if clear_context:
             await self.app.router.clear_context(place)
-        described = _describe(await channels.get(self.app.db, place.server, place.channel))
+        described = _describe(
+            await channels.get(self.app.db, place.server, place.channel), self.slash("engine")
+        )
         await self.tell(interaction, described + ("\nContext cleared." if clear_context else ""))
 
     @channel.autocomplete("style")
@@ -109,9 +118,11 @@ class ChannelCog(AdminCog):
         return await self.group_choices(interaction, typed)
 
 
-def _describe(channel: channels.Channel) -> str:
+def _describe(channel: channels.Channel, engine_command: str) -> str:
     lines = [
-        f"Engine: **{channel.engine}**" if channel.engine else "Engine: **off** (choose one with `/engine`)",
+        f"Engine: **{channel.engine}**"
+        if channel.engine
+        else f"Engine: **off** (choose one with {engine_command})",
         f"Default style: **{literal(channel.style) if channel.style else 'the common voice'}**",
         f"Style strength: **{channel.strength:g}**",
         f"Chance to chime in: **{channel.chime_in * 100:g}%**",

@@ -1,71 +1,79 @@
 """Joining and leaving servers, upkeep on a timer, and closing the app."""
 
-import logging
-from collections.abc import Awaitable
+import asyncio
 
 import discord
 from discord.ext import commands, tasks
 
-from sociolect.bot import upkeep
+from sociolect.bot import status, upkeep
 from sociolect.bot.cogs.base import Cog, now
+from sociolect.bot.shards import UNSHARDED, Shards
 from sociolect.bot.store import channels, servers
-from sociolect.engines import SociolectError
+from sociolect.engines.logs import get_logger, logging_failure
 
-logger = logging.getLogger(__name__)
+logger = get_logger(__name__)
+
+
+def shards_of(bot: discord.Client) -> Shards:
+    ids = getattr(bot, "shard_ids", None) or ([] if bot.shard_id is None else [bot.shard_id])
+    return Shards(bot.shard_count or 1, tuple(sorted(ids))) if ids else UNSHARDED
 
 
 class LifecycleCog(Cog):
     async def cog_load(self) -> None:
-        self._upkeep.start()
+        self._timers = [self._upkeep.start(), self._leave_note.start()]
         if self.bot.is_ready():
-            self.spawn(self.on_ready())
+            self.spawn(self._catch_up())
 
     async def cog_unload(self) -> None:
-        self._upkeep.cancel()
+        for timer in self._timers:
+            timer.cancel()
+        await asyncio.wait(self._timers)
         await super().cog_unload()
         await self.app.close()
 
     @commands.Cog.listener()
     async def on_ready(self) -> None:
-        await self._notice_departures()
-        for engine, server in (await channels.engines_in_use(self.app.db)).items():
-            self.spawn(
-                _logging_failure(self.app.models.get(server, engine))
-            )  # or the first reply waits for it
+        self.spawn(self._catch_up())
 
     @commands.Cog.listener()
     async def on_guild_join(self, guild: discord.Guild) -> None:
+        self.track()
         await servers.mark_present(self.app.db, str(guild.id))
 
     @commands.Cog.listener()
     async def on_guild_remove(self, guild: discord.Guild) -> None:
+        self.track()
         await servers.mark_left(self.app.db, str(guild.id), now())
 
-    async def _notice_departures(self) -> None:
-        """Catch up on the servers that removed the bot, or took it back, while it was offline."""
+    async def _catch_up(self) -> None:
         joined = {str(guild.id) for guild in self.bot.guilds}  # those in an outage are listed too
+        with logging_failure(logger, "Could not catch up on the servers"):
+            in_use = await channels.engines_in_use(self.app.db)
+            for engine, server in {engine: server for server, engine in in_use if server in joined}.items():
+                self.spawn(self._preload(server, engine))
+            await self._notice_departures(joined)
+
+    async def _preload(self, server: str, engine: str) -> None:
+        """Most of the work is shared by all servers, and the first reply would wait for it."""
+        with logging_failure(logger, f"Could not load {engine}"):
+            await self.app.models.get(server, engine)
+
+    async def _notice_departures(self, joined: set[str]) -> None:
+        """Some servers may have removed the bot, or taken it back, while it was offline."""
         for server in joined:
             await servers.mark_present(self.app.db, server)
         # Only a server with a channel was ever Discord's; another may be the terminal's alone.
-        for server in set(await channels.servers(self.app.db)) - joined:
-            if self._is_on_our_shards(int(server)):
-                await servers.mark_left(self.app.db, server, now())
-
-    def _is_on_our_shards(self, guild: int) -> bool:
-        shards = getattr(self.bot, "shard_ids", None) or [self.bot.shard_id]
-        return shards == [None] or (guild >> 22) % (self.bot.shard_count or 1) in shards
+        for server in filter(self.app.shards.own, set(await channels.servers(self.app.db)) - joined):
+            await servers.mark_left(self.app.db, server, now())
 
     @tasks.loop(minutes=1)
     async def _upkeep(self) -> None:
-        await _logging_failure(upkeep.every_minute(self.app, now()))
-        if self._upkeep.current_loop % 60 == 1 and self.bot.is_ready():
-            await _logging_failure(upkeep.every_hour(self.app, now()))
+        with logging_failure(logger, "Upkeep failed"):
+            await upkeep.every_minute(self.app, now())
+            if self._upkeep.current_loop % 60 == 1 and self.bot.is_ready():
+                await upkeep.every_hour(self.app, now())
 
-
-async def _logging_failure(work: Awaitable[object]) -> None:
-    try:
-        await work
-    except SociolectError as error:
-        logger.error("%s", error)
-    except Exception:
-        logger.exception("Background work failed")
+    @tasks.loop(seconds=5)
+    async def _leave_note(self) -> None:
+        await status.leave_note(self.app, len(self.bot.guilds))

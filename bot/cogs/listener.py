@@ -1,38 +1,50 @@
 """Passes what happens in a server's channels to the router."""
 
+from contextlib import AbstractContextManager
+
 import discord
 from discord.ext import commands
 
+from sociolect.bot.app import App
 from sociolect.bot.chat.ports import Addressee, Place
 from sociolect.bot.cogs.base import Cog, now
+from sociolect.bot.cogs.places import Places
 from sociolect.bot.cogs.sending import ChannelOutlet, as_message, place_of
-from sociolect.bot.store import channels, log
+from sociolect.bot.store import channels
+from sociolect.engines.logs import get_logger, logging_failure
+
+logger = get_logger(__name__)
 
 _TYPED = (discord.MessageType.default, discord.MessageType.reply)
 
 
 class ListenerCog(Cog):
+    def __init__(self, bot: commands.Bot, app: App) -> None:
+        super().__init__(bot, app)
+        self._places = Places(bot)
+
     @commands.Cog.listener()
     async def on_message(self, message: discord.Message) -> None:
         if message.guild is None:
             return
-        if message.type is discord.MessageType.new_member and not message.author.bot:
-            await self._greet(str(message.guild.id))
-        elif _typed_by_a_person(message):
-            place = place_of(str(message.guild.id), message.channel)
-            await self.app.router.receive(
-                place, self._outlet(place), as_message(message), _addressee(message, message.guild)
-            )
+        with self._handling():
+            if message.type is discord.MessageType.new_member and not message.author.bot:
+                await self._greet(str(message.guild.id))
+            elif _typed_by_a_person(message) and (
+                place := await self._places.find(message.guild.id, message.channel.id)
+            ):
+                addressee = _addressee(message, message.guild)
+                await self.app.router.receive(place, self._outlet(place), as_message(message), addressee)
 
     # The raw events, since the plain ones fire only for messages still in the cache.
     @commands.Cog.listener()
     async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
         message = event.message
-        if event.guild_id and message.edited_at and _typed_by_a_person(message):
-            place = place_of(str(event.guild_id), message.channel)
-            await self.app.router.edit(
-                place, self._outlet(place), as_message(message), message.edited_at.timestamp()
-            )
+        if message.edited_at and _typed_by_a_person(message):
+            with self._handling():
+                if place := await self._places.find(event.guild_id, event.channel_id):
+                    edited_at = message.edited_at.timestamp()
+                    await self.app.router.edit(place, self._outlet(place), as_message(message), edited_at)
 
     @commands.Cog.listener()
     async def on_raw_message_delete(self, event: discord.RawMessageDeleteEvent) -> None:
@@ -45,27 +57,41 @@ class ListenerCog(Cog):
     # Deleting a channel or a thread deletes its messages, with no event for each.
     @commands.Cog.listener()
     async def on_guild_channel_delete(self, channel: discord.abc.GuildChannel) -> None:
-        await log.delete_conversation(self.app.db, str(channel.guild.id), str(channel.id))
+        await self._delete_conversation(place_of(str(channel.guild.id), channel))
 
     @commands.Cog.listener()
     async def on_raw_thread_delete(self, event: discord.RawThreadDeleteEvent) -> None:
-        await log.delete_conversation(self.app.db, str(event.guild_id), str(event.thread_id))
+        await self._delete_conversation(
+            Place(str(event.guild_id), str(event.parent_id), str(event.thread_id))
+        )
+
+    @commands.Cog.listener()
+    async def on_raw_thread_update(self, event: discord.RawThreadUpdateEvent) -> None:
+        if event.data["thread_metadata"]["archived"]:  # a post would open it again
+            with self._handling():
+                await self.app.router.hush(str(event.guild_id), str(event.thread_id))
 
     @commands.Cog.listener()
     async def on_raw_typing(self, event: discord.RawTypingEvent) -> None:
-        if event.guild_id:
-            self.app.router.typing(self._place(event.guild_id, event.channel_id), str(event.user_id))
+        self.app.router.typing(str(event.guild_id), str(event.channel_id), str(event.user_id))
 
     # Sent only to a bot with the Server Members intent. Any other sees Discord's join notice, above.
     @commands.Cog.listener()
     async def on_member_join(self, member: discord.Member) -> None:
         if not member.bot:
-            await self._greet(str(member.guild.id))
+            with self._handling():
+                await self._greet(str(member.guild.id))
 
     @commands.Cog.listener()
     async def on_thread_create(self, thread: discord.Thread) -> None:
-        place = place_of(str(thread.guild.id), thread)
-        await self.app.router.entrance(place, self._outlet(place), now())
+        with self._handling():
+            place = place_of(str(thread.guild.id), thread)
+            await self.app.router.entrance(place, self._outlet(place), now())
+
+    def _handling(self) -> AbstractContextManager[None]:
+        """A failure is logged here, as the host's handler might log the message with it."""
+        self.track()
+        return logging_failure(logger, "An event could not be handled")
 
     async def _greet(self, server: str) -> None:
         for channel in await channels.speaking_first(self.app.db, server):
@@ -73,12 +99,14 @@ class ListenerCog(Cog):
             await self.app.router.entrance(place, self._outlet(place), now())
 
     async def _delete(self, guild: int | None, channel: int, ids: set[int]) -> None:
-        if guild:
-            place = self._place(guild, channel)
-            await self.app.router.delete(place, self._outlet(place), [str(id) for id in ids])
+        with self._handling():
+            if place := await self._places.find(guild, channel):
+                await self.app.router.delete(place, self._outlet(place), [str(id) for id in ids])
 
-    def _place(self, guild: int, channel: int) -> Place:
-        return place_of(str(guild), self.bot.get_channel(channel) or discord.Object(channel))
+    async def _delete_conversation(self, place: Place) -> None:
+        with self._handling():
+            self._places.forget(int(place.conversation))
+            await self.app.router.delete_conversation(place, self._outlet(place))
 
     def _outlet(self, place: Place) -> ChannelOutlet:
         return ChannelOutlet(self.bot, place.server, int(place.conversation))

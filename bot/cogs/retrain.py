@@ -29,7 +29,7 @@ _TOKEN_SECONDS = 14 * 60  # an interaction can be answered for 15 minutes
 class RetrainCog(AdminCog):
     async def cog_load(self) -> None:
         # Read now, before any job of this run can be mistaken for a lost one.
-        if lost := await jobs.awaited(self.app.db):
+        if lost := [job for job in await jobs.awaited(self.app.db) if self.app.shards.own(job.server)]:
             self.spawn(self._report_lost(lost))
 
     @app_commands.command()

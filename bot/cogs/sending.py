@@ -1,9 +1,11 @@
 """Everything that goes out to Discord, and the translation of what comes in."""
 
+import asyncio
 import logging
 import re
+import secrets
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 import aiohttp
@@ -13,10 +15,13 @@ from sociolect.bot.app import App
 from sociolect.bot.chat.outgoing import MAX_LENGTH, make_postable
 from sociolect.bot.chat.ports import Place
 from sociolect.bot.message import Message
+from sociolect.engines.logs import describe
 
 logger = logging.getLogger(__name__)
 
 UNDELIVERED = (discord.HTTPException, aiohttp.ClientError, OSError)
+_PASSING = (discord.DiscordServerError, aiohttp.ClientError, OSError)
+_TYPING_SECONDS = 9  # it shows for ten
 _BARE_LINK = re.compile(r"(?<!<)https?://[^\s<>”]+")
 _PAGE = MAX_LENGTH - 200  # room for the code fence, and for what the filter adds
 
@@ -45,36 +50,90 @@ def as_message(message: discord.Message, *, own: bool = False) -> Message:
 
 class ChannelOutlet:
     def __init__(self, bot: discord.Client, server: str, channel: int) -> None:
+        self._bot = bot
         self._channel = bot.get_partial_messageable(channel, guild_id=int(server))
+
+    def may_post(self) -> bool:
+        """As far as the cache knows. Discord blocks an address that is refused too often."""
+        channel, permissions = self._access()
+        if permissions is None:
+            return True
+        if isinstance(channel, discord.Thread):
+            return permissions.send_messages_in_threads and (permissions.manage_threads or not channel.locked)
+        return permissions.send_messages
 
     @asynccontextmanager
     async def typing(self) -> AsyncIterator[None]:
-        async with AsyncExitStack() as stack:
-            with suppress(*UNDELIVERED):
-                await stack.enter_async_context(self._channel.typing())
+        """In the background, so that the engine does not wait on Discord."""
+        first, renewals = asyncio.create_task(self._type()), asyncio.create_task(self._keep_typing())
+        try:
             yield
+            await asyncio.wait([first], timeout=1)  # coming after the post, it would show for ten seconds
+        finally:
+            first.cancel()
+            renewals.cancel()
 
     async def post(self, text: str, reply_to: str | None = None) -> Message | None:
-        quoting: dict[str, Any] = {}
-        if reply_to and self._may_quote():
-            quoting["reference"] = discord.MessageReference(
+        if not self.may_post():
+            return None
+        # Discord takes one nonce for one post, however often it is tried.
+        options: dict[str, Any] = {"nonce": secrets.randbits(64)}
+        _, permissions = self._access()
+        if reply_to and permissions is not None and permissions.read_message_history:
+            options["reference"] = discord.MessageReference(
                 message_id=int(reply_to), channel_id=self._channel.id, fail_if_not_exists=False
             )
         try:
-            posted = await self._channel.send(
-                text, allowed_mentions=discord.AllowedMentions.none(), suppress_embeds=True, **quoting
-            )
+            try:
+                return await self._send(text, options)
+            except _PASSING:  # discord.py gives up at once on a 503, and on most broken connections
+                await asyncio.sleep(1)
+                return await self._send(text, options)
         except UNDELIVERED as error:
-            logger.warning("Could not post in channel %s: %s", self._channel.id, error)
+            logger.warning("Could not post in channel %s: %s", self._channel.id, reason(error))
             return None
+
+    async def _send(self, text: str, options: dict[str, Any]) -> Message:
+        with cancellable(self._bot):
+            posted = await self._channel.send(
+                text, allowed_mentions=discord.AllowedMentions.none(), suppress_embeds=True, **options
+            )
         return as_message(posted, own=True)
 
-    def _may_quote(self) -> bool:
+    async def _type(self) -> None:
+        if self.may_post():
+            with suppress(*UNDELIVERED), cancellable(self._bot):
+                await self._channel.typing()
+
+    async def _keep_typing(self) -> None:
+        while True:
+            await asyncio.sleep(_TYPING_SECONDS)
+            await self._type()
+
+    def _access(self) -> tuple[discord.abc.Snowflake, discord.Permissions] | tuple[None, None]:
         guild = self._channel.guild
-        channel = guild.get_channel_or_thread(self._channel.id) if guild else None
-        with suppress(discord.ClientException):  # a thread whose parent is not cached
-            return bool(guild and channel and channel.permissions_for(guild.me).read_message_history)
-        return False
+        if guild and guild.me and (channel := guild.get_channel_or_thread(self._channel.id)):
+            with suppress(discord.ClientException):  # a thread whose parent is not cached
+                return channel, channel.permissions_for(guild.me)
+        return None, None
+
+
+@contextmanager
+def cancellable(bot: discord.Client) -> Iterator[None]:
+    """Cancelled while it waits out a global rate limit, discord.py would never send another request."""
+    try:
+        yield
+    except asyncio.CancelledError:
+        if resumed := bot.http._global_over:
+            resumed.set()
+        raise
+
+
+def reason(error: Exception) -> str:
+    """Why a request failed, without the body of Discord's answer, which may quote it."""
+    if isinstance(error, discord.HTTPException):
+        return f"Discord answered {error.status}, with error code {error.code}"
+    return describe(error)
 
 
 async def announce(app: App, bot: discord.Client, server: str, channel: int, text: str) -> bool:

@@ -20,6 +20,7 @@ from sociolect.bot.importing.service import import_paths
 from sociolect.bot.importing.streams import nameless
 from sociolect.bot.importing.summary import Summary
 from sociolect.engines import SociolectError
+from sociolect.engines.logs import report_crash
 
 _SECONDS = 600  # the answer must come within an interaction's 15 minutes
 _NICENESS = 5  # replies come first, but not by so much that the write lock is held for long
@@ -71,6 +72,7 @@ def _exchange(process: subprocess.Popen[bytes], upload: Upload, content: bytes) 
 
 
 def _main() -> None:
+    sys.excepthook = report_crash
     if sys.platform != "win32":
         os.nice(_NICENESS)
     upload = Upload.model_validate_json(sys.stdin.buffer.readline())

@@ -50,12 +50,10 @@ async def speaking_first(db: Database, server: str) -> list[str]:
     return [row["id"] for row in await db.all(sql, (server,))]
 
 
-async def engines_in_use(db: Database) -> dict[str, str]:
-    """Each engine that some channel has, with one server that uses it."""
-    sql = (
-        f"SELECT engine, min(server) FROM channels WHERE engine IS NOT NULL AND {_IN_DISCORD} GROUP BY engine"
-    )
-    return {row[0]: row[1] for row in await db.all(sql)}
+async def engines_in_use(db: Database) -> list[tuple[str, str]]:
+    """Each Discord server with each engine that it uses."""
+    sql = f"SELECT DISTINCT server, engine FROM channels WHERE engine IS NOT NULL AND {_IN_DISCORD}"
+    return [(server, engine) for server, engine in await db.all(sql)]
 
 
 async def engines_of(db: Database, server: str) -> set[str]:

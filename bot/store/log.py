@@ -1,26 +1,48 @@
 """The bot's own log of its channels, with edits and deletions applied."""
 
-from collections.abc import Collection
-from dataclasses import asdict
+from collections.abc import Collection, Sequence
+from operator import attrgetter
+
+import aiosqlite
 
 from sociolect.bot.message import Message
 from sociolect.bot.store.database import Database
 from sociolect.bot.store.messages import SELECT
 
+_FIELDS = (
+    "conversation",
+    "id",
+    "author",
+    "author_name",
+    "text",
+    "time",
+    "instant",
+    "reply_to",
+    "source",
+    "own",
+)
 
-async def add(db: Database, server: str, message: Message) -> bool:
-    """Log a message. False if it is there already, or arrives after it was deleted."""
-    added = await db.write(
-        """
-        INSERT OR IGNORE INTO messages
-            (server, conversation, id, author, author_name, text, time, instant, reply_to, source, own)
-        SELECT :server, :conversation, :id, :author, :author_name, :text, :time, :instant, :reply_to,
-               :source, :own
-        WHERE NOT EXISTS (SELECT 1 FROM deletions WHERE server = :server AND id = :id)
+
+async def add(connection: aiosqlite.Connection, rows: Sequence[tuple[str, Message]]) -> set[tuple[str, str]]:
+    """Log the messages that are neither there nor deleted, and give their servers and ids."""
+    columns, row = ", ".join(("server", *_FIELDS)), f"(?{', ?' * len(_FIELDS)})"
+    added = await connection.execute_fetchall(
+        f"""
+        WITH new ({columns}) AS (VALUES {", ".join([row] * len(rows))})
+        INSERT OR IGNORE INTO messages ({columns}) SELECT * FROM new
+        WHERE server IN (SELECT id FROM servers)
+          AND NOT EXISTS (SELECT 1 FROM deletions WHERE server = new.server AND id = new.id)
+        RETURNING server, id
         """,
-        asdict(message) | {"server": server},
+        [value for server, message in rows for value in (server, *attrgetter(*_FIELDS)(message))],
     )
-    return added == 1
+    return {(server, id) for server, id in added}
+
+
+async def text_of(db: Database, server: str, message: Message) -> str | None:
+    sql = "SELECT text FROM messages WHERE server = ? AND conversation = ? AND id = ?"
+    text: str | None = await db.value(sql, (server, message.conversation, message.id))
+    return text
 
 
 async def edit(db: Database, server: str, message: Message, edited_at: float) -> bool:
@@ -75,6 +97,7 @@ async def clear_context(db: Database, server: str, conversation: str) -> None:
     )
 
 
-async def expire(db: Database, before: float) -> None:
+async def expire(db: Database, server: str, before: float) -> None:
     """Delete what was logged before an instant. Imports stay."""
-    await db.write("DELETE FROM messages WHERE import_key IS NULL AND instant < ?", (before,))
+    sql = "DELETE FROM messages WHERE server = ? AND import_key IS NULL AND instant < ?"
+    await db.write(sql, (server, before))

@@ -92,6 +92,13 @@ async def count_from_discord(db: Database, server: str) -> int:
     return int(await db.value(sql, {"server": server}))
 
 
+async def extent(db: Database, server: str) -> tuple[int, int]:
+    """How many messages a server has, and their bytes of text. A long read, so it has its own connection."""
+    sql = "SELECT count(*), total(length(CAST(text AS BLOB))) FROM messages WHERE server = ?"
+    [(count, size)] = [row async for rows in db.batches(sql, (server,)) for row in rows]
+    return count, int(size)
+
+
 async def last_key(db: Database) -> int:
     return int(await db.value("SELECT coalesce(max(key), 0) FROM messages"))
 

@@ -34,6 +34,10 @@ async def mark_present(db: Database, server: str) -> None:
     await db.write("UPDATE servers SET left_at = NULL WHERE id = ? AND left_at IS NOT NULL", (server,))
 
 
+async def listed(db: Database) -> list[str]:
+    return [row["id"] for row in await db.all("SELECT id FROM servers")]
+
+
 async def present(db: Database) -> list[str]:
     return [row["id"] for row in await db.all("SELECT id FROM servers WHERE left_at IS NULL")]
 

@@ -1,7 +1,6 @@
 """Runs training jobs, one at a time across servers and processes, and switches to what is better."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,8 +19,9 @@ from sociolect.bot.training.process import train_in_subprocess
 from sociolect.bot.training.protocol import Order
 from sociolect.bot.training.shelf import Shelf
 from sociolect.engines import SociolectError, TooLittleData
+from sociolect.engines.logs import get_logger
 
-logger = logging.getLogger(__name__)
+logger = get_logger(__name__)
 
 _UNCHANGED = "The model is as it was."
 

@@ -13,6 +13,7 @@ from sociolect.bot.store.database import Database
 from sociolect.bot.training.examples import read_transcripts
 from sociolect.bot.training.protocol import Order, Update
 from sociolect.engines import SociolectError, TooLittleData, TrainingJob, TrainingReport, Transcript
+from sociolect.engines.logs import report_crash
 from sociolect.engines.registry import engine_class
 
 
@@ -26,6 +27,7 @@ class _Relay(logging.Handler):
 
 
 def main() -> None:
+    sys.excepthook = report_crash
     order = Order.model_validate_json(sys.stdin.readline())
     updates = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library's print must not read as an update

@@ -5,13 +5,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sociolect.engines import Conversation, Engine, Home, Model, TrainingJob, TrainingReport
+from sociolect.engines import (
+    Conversation,
+    Engine,
+    EngineOptions,
+    Home,
+    Lessons,
+    Model,
+    TrainingJob,
+    TrainingReport,
+)
 from sociolect.engines.mrdf import training
 from sociolect.engines.mrdf.conversation import MrdfConversation
 from sociolect.engines.mrdf.harvest import Harvest
 from sociolect.engines.mrdf.library import Library
 from sociolect.engines.mrdf.search import TREATMENTS
-from sociolect.engines.mrdf.sleep import Sleeper
+from sociolect.engines.mrdf.sleep import Mine, Sleeper
 from sociolect.engines.mrdf.treatments import Treatment
 from sociolect.engines.mrdf.version import read_version
 
@@ -31,11 +40,23 @@ class MrdfModel(Model):
 
 
 class MrdfEngine(Engine):
+    def __init__(self, options: EngineOptions, folder: Path) -> None:
+        super().__init__(options, folder)
+        self._starter: tuple[Library, Mine] | None = None  # shared by the servers that have taught nothing
+        self._building = asyncio.Lock()  # more threads would only crowd out the event loop
+        self._sleeping = asyncio.Lock()
+
     async def load(self, home: Home) -> MrdfModel:
-        library = await asyncio.to_thread(Library, await home.archive.lessons())
-        harvest = Harvest(home.archive, *await asyncio.to_thread(read_version, home.version))
-        await harvest.catch_up()
-        sleeper = await asyncio.to_thread(Sleeper, library.corpora, harvest, home.cache)
+        lessons = await home.archive.lessons()
+        async with self._building:
+            if lessons.corpus or lessons.added:
+                library, mine = await asyncio.to_thread(_build, lessons, home.cache)
+            else:
+                self._starter = self._starter or await asyncio.to_thread(_build, lessons, self.folder)
+                library, mine = self._starter
+            harvest = Harvest(home.archive, *await asyncio.to_thread(read_version, home.version))
+            await harvest.catch_up()
+        sleeper = Sleeper(mine, harvest, self._sleeping)
         sleeper.nudge()
         return MrdfModel(library, harvest, sleeper)
 
@@ -44,3 +65,8 @@ class MrdfEngine(Engine):
 
     def check(self, version: Path | None) -> str:
         return f"{len(read_version(version)[0]):,} exchanges from chat" if version else "no chat learnt yet"
+
+
+def _build(lessons: Lessons, cache: Path) -> tuple[Library, Mine]:
+    library = Library(lessons)
+    return library, Mine(library.corpora, cache)

@@ -2,8 +2,8 @@
 
 import pytest
 
+from sociolect.bot.chat.notices import OFF
 from sociolect.bot.chat.outgoing import BLOCKED
-from sociolect.bot.chat.router import HINT
 from sociolect.bot.store import people
 
 
@@ -15,6 +15,7 @@ from sociolect.bot.store import people
         ("groups add", {"name": "mine"}),
         ("blocklist add", {"phrase": "word"}),
         ("retrain", {}),
+        ("status", {}),
     ],
 )
 async def test_admin_commands_check_permission_even_where_a_server_opens_them_up(world, command, options):
@@ -34,7 +35,7 @@ async def test_enabling_posts_one_notice_that_the_channel_is_logged(world):
 async def test_a_channel_stays_off_if_the_notice_cannot_be_posted(world):
     world.env.inject_error("POST", "/channels/*/messages", status=403)
     assert "can't post here" in await world.enable("parrot")
-    assert await world.ask(world.ann, "hello") == [HINT]
+    assert await world.ask(world.ann, "hello") == [OFF.format(engine="`/engine`")]
 
 
 async def test_switching_off_stops_logging(world):

@@ -3,8 +3,8 @@
 import discord
 import pytest
 
-from sociolect.bot.chat.room import FAILURE, WAVE
-from sociolect.bot.chat.router import HINT
+from sociolect.bot.chat.notices import FAILURE, OFF, WAVE
+from tests.world import World
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ async def on(world):
 
 async def test_a_channel_that_is_off_logs_nothing_and_hints_once(world):
     assert await world.say(world.ann, "hello all") == []
-    assert await world.ask(world.ann, "hello") == [HINT]
+    assert await world.ask(world.ann, "hello") == [OFF.format(engine="`/engine`")]
     assert await world.ask(world.ann, "hello?") == []
     assert await world.logged() == []
 
@@ -144,3 +144,15 @@ async def test_it_speaks_first_only_once_allowed_and_once_a_lull(on):
     assert await newcomer_then_silence() == []
     await on.command(on.admin, "channel", speak_first=True)
     assert await newcomer_then_silence() == ["(entrance)", "(silence)"]
+
+
+async def test_status_tells_nothing_of_another_server(on):
+    elsewhere = World(on.env, on.settings)
+    await on.env.settle()
+    await elsewhere.enable("parrot")
+    before = await on.command(on.admin, "status")
+    await elsewhere.ask(elsewhere.ann, "hello")
+    assert (await on.command(on.admin, "status")).splitlines()[1:] == before.splitlines()[1:]
+    status = await elsewhere.command(elsewhere.admin, "status")
+    for part in ("for an answer: 0", "Reply time: median", "Answered: 1.", "parrot starter", "2 messages"):
+        assert part in status

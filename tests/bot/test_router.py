@@ -1,52 +1,33 @@
 """Turn-taking when messages overlap, which a simulated Discord can't arrange."""
 
 import asyncio
-import itertools
-import time
-from contextlib import nullcontext
 
 import pytest
+from parrot import ParrotEngine
 
-from sociolect.bot.chat import speech
-from sociolect.bot.chat.ports import Addressee, Place
-from sociolect.bot.chat.room import FAILURE
-from sociolect.bot.message import Message
-from sociolect.bot.store import channels
-
-PLACE = Place("local", "1", "1")
-
-
-class Channel:
-    def __init__(self, app):
-        self.router = app.router
-        self.posts = []
-        self.quoted = []
-        self._ids = map(str, itertools.count())
-
-    def typing(self):
-        return nullcontext()
-
-    async def post(self, text, reply_to=None):
-        self.posts.append(text)
-        self.quoted.append(reply_to)
-        return Message(
-            "1", next(self._ids), "bot", "bot", text, instant=time.time(), source="discord", own=True
-        )
-
-    async def ask(self, author, text):
-        message = Message("1", next(self._ids), author, author, text, instant=time.time(), source="discord")
-        await self.router.receive(PLACE, self, message, Addressee.BOT)
-        return message.id
-
-    async def all_posts(self):
-        await self.router.finished(PLACE)
-        return self.posts
+from sociolect.bot.chat import backlog, room, speech
+from sociolect.bot.chat.notices import FAILURE, LOADING
+from sociolect.bot.store import messages
+from sociolect.engines import SociolectError
+from tests.channel import Channel
 
 
 @pytest.fixture
 async def channel(app):
-    await channels.update(app.db, "local", "1", engine="parrot")
-    return Channel(app)
+    return await Channel.open(app)
+
+
+@pytest.fixture
+def slow_load(monkeypatch):
+    """The parrot loads only once this is set."""
+    ready, load = asyncio.Event(), ParrotEngine.load
+
+    async def load_when_ready(engine, home):
+        await ready.wait()
+        return await load(engine, home)
+
+    monkeypatch.setattr(ParrotEngine, "load", load_when_ready)
+    return ready
 
 
 async def test_turns_are_answered_in_order_quoting_those_the_talk_has_passed(channel):
@@ -66,37 +47,74 @@ async def test_replies_to_one_turn_are_capped(channel):
 @pytest.mark.parametrize("overrides", [{"chat": {"typing_speed": 16}}])
 async def test_an_interruption_drops_the_afterthoughts(channel):
     await channel.ask("ann", "count")
-    while not channel.posts:
-        await asyncio.sleep(0.01)
+    await channel.until_posted()
     await channel.ask("ann", "stop")
     assert await channel.all_posts() == ["number 1", "[None] stop"]
 
 
 async def test_a_message_deleted_while_the_engine_thinks_is_not_answered(channel):
     asked = await channel.ask("ann", "slow")
-    await channel.router.delete(PLACE, channel, [asked])
+    await channel.router.delete(channel.place, channel, [asked])
     assert await channel.all_posts() == []
 
 
-async def test_a_hung_engine_costs_one_reply(channel, monkeypatch):
-    monkeypatch.setattr(speech, "_PATIENCE", 0.2)
-    await channel.ask("ann", "hang")
-    await channel.all_posts()
-    await channel.ask("ann", "hello")
+@pytest.mark.parametrize("trouble", ["hang", "crash"])
+async def test_an_engine_that_hangs_or_raises_costs_one_reply_and_not_those_behind_it(
+    channel, monkeypatch, trouble
+):
+    monkeypatch.setattr(speech, "_PATIENCE", 1)
+    lost, _ = await asyncio.gather(channel.ask("ann", trouble), channel.ask("bob", "hello"))
     assert await channel.all_posts() == [FAILURE, "[None] hello"]
+    assert channel.quoted[0] == lost
 
 
-async def test_a_flood_is_owed_only_so_many_answers(channel):
-    await channel.ask("ann", "slow")
-    for person in range(30):
-        await channel.ask(str(person), "me too")
-    assert len(await channel.all_posts()) < 20
+async def test_a_turn_that_an_engine_cannot_hear_does_not_spoil_the_next(channel):
+    await channel.ask("ann", "deafen")
+    await channel.all_posts()
+    await channel.router.hush("local", "1")  # so that it is heard again, as context
+    await channel.ask("bob", "hello")
+    assert await channel.all_posts() == ["[None] hello"]
+
+
+@pytest.mark.parametrize("overrides", [{"chat": {"max_wait_seconds": 1}}])
+async def test_a_slow_load_is_explained_and_is_neither_a_hang_nor_overload(channel, slow_load, monkeypatch):
+    monkeypatch.setattr(speech, "_PATIENCE", 1)
+    monkeypatch.setattr(room, "_SLOW_LOAD_SECONDS", 0.05)
+    await channel.ask("ann", "hello")
+    await channel.until_posted()
+    await asyncio.sleep(1.1)
+    slow_load.set()
+    assert await channel.all_posts() == [LOADING, "[None] hello"]
+
+
+async def test_a_slow_load_holds_up_neither_a_forget_nor_the_shutdown(app, slow_load):
+    waiting = asyncio.create_task(app.models.get("local", "parrot"))
+    await asyncio.sleep(0.1)
+    await app.models.unload("local")
+    await app.models.close()
+    with pytest.raises(SociolectError, match="shutting down"):
+        await waiting
+
+
+async def test_messages_wait_out_a_full_disk_in_order(app, channel, monkeypatch, caplog):
+    monkeypatch.setattr(backlog, "_RETRY_SECONDS", 0.05)
+    await app.db.write("PRAGMA max_page_count = 1")
+    long = "so " * 2000
+    asking = asyncio.gather(channel.ask("ann", f"{long}one"), channel.ask("bob", "two"))
+    while "disk is full" not in caplog.text:
+        await asyncio.sleep(0.01)
+    assert app.router.backlog.size == 2
+    await app.db.write("PRAGMA max_page_count = 100000")
+    await asking
+    assert (await channel.all_posts())[1:] == ["[None] two"]
+    assert [m.text async for m in messages.stored(app.db, "local") if not m.own] == [f"{long}one", "two"]
+    assert len(caplog.records) == 1
 
 
 @pytest.mark.parametrize("overrides", [{"chat": {"burst_seconds": 0.2}}])
 async def test_it_waits_for_someone_who_is_still_typing(channel):
     await channel.ask("ann", "one")
-    channel.router.typing(PLACE, "ann")
+    channel.router.typing("local", "1", "ann")
     await asyncio.sleep(0.4)
     await channel.ask("ann", "two")
     await asyncio.sleep(0.3)

@@ -1,30 +1,10 @@
 """`sociolect run` as a process, connected to a stand-in for Discord."""
 
 import asyncio
-from datetime import UTC, datetime
+import subprocess
+import sys
 
-import pytest
-
-from tests.loopback import ADMIN, ANN, BOB, CHANNEL, GUILD, MENTION, OTHER_CHANNEL, Discord
-
-
-@pytest.fixture
-async def discord(tmp_path):
-    (tmp_path / "bot.toml").write_text("[chat]\nburst_seconds = 0.3\n[training]\nuse_discord_logs = true\n")
-    async with Discord() as discord:
-        yield discord
-
-
-async def stop(process):
-    process.terminate()
-    _, log = await process.communicate()
-    assert process.returncode == 0, log.decode()
-    assert b"Traceback" not in log
-    return log.decode()
-
-
-def logged(sociolect):
-    return [line["text"] for line in sociolect.lines("export", "--server", GUILD) if not line.get("own")]
+from tests.loopback import ADMIN, ANN, BOB, BOT, GUILD, MENTION, OTHER_BOT, OTHER_TOKEN, TOKEN, stop
 
 
 def test_a_missing_token_says_what_to_set(sociolect):
@@ -48,60 +28,89 @@ async def test_a_missing_intent_says_where_to_turn_it_on(discord):
     assert b"Message Content intent is off" in log
 
 
-async def test_an_event_redelivered_even_after_a_restart_is_answered_and_logged_once(discord, sociolect):
-    process = await discord.serve()
-    assert {"style", "engine", "channel", "groups", "why", "privacy", "retrain"} <= set(discord.commands)
+async def test_it_backs_off_when_the_days_logins_run_low(discord):
+    discord.logins_left = 200
+    process = await discord.launch()
+    assert b"Only 200 of today's logins are left. Waiting 36 seconds" in await process.stderr.readline()
+    await asyncio.sleep(0.5)
+    process.terminate()
+    assert await process.wait() == 0
+    assert discord.counts["logins"] == 0
+
+
+async def test_two_of_these_bots_in_a_channel_never_loop(discord):
+    await asyncio.gather(discord.serve(), discord.serve(token=OTHER_TOKEN, SOCIOLECT_DATA_DIR="other"))
     await discord.command(ADMIN, "engine", "Mention me", name="parrot")
-    await discord.command(ANN, "style", "female", group="female")
-    first = await discord.send(ANN, f"{MENTION} once")
-    await discord.dispatch("MESSAGE_CREATE", first)
-    await discord.until(lambda: "[female] once" in discord.texts())
-    assert "once" not in await stop(process)
-
-    process = await discord.serve()
-    await discord.dispatch("MESSAGE_CREATE", first)
-    await discord.send(ANN, f"{MENTION} context")
-    await discord.until(lambda: len(discord.texts()) == 3)
-    await stop(process)
-    assert discord.texts()[1:] == ["[female] once", "context: once | [female] once"]
-    assert logged(sociolect) == [f"{MENTION} once", f"{MENTION} context"]
+    await discord.command(ADMIN, "engine", "Mention me", bot=OTHER_BOT, name="parrot")
+    for bot, other in ((OTHER_BOT, MENTION), (BOT, f"<@{OTHER_BOT}>")):
+        await discord.send(bot, f"{other} over to you")
+    for text in ("first", "last"):
+        await discord.send(ANN, f"{MENTION} <@{OTHER_BOT}> {text}")
+        await discord.until(lambda text=text: discord.texts().count(f"[None] {text}") == 2)
+    assert discord.texts()[2:] == 2 * ["[None] first"] + 2 * ["[None] last"]
 
 
-async def test_bursts_reordered_events_and_a_dropped_connection(discord, sociolect):
+async def test_the_terminal_works_beside_the_bot_but_a_second_bot_is_refused(discord, sociolect, tmp_path):
     process = await discord.serve()
     await discord.command(ADMIN, "engine", "Mention me", name="parrot")
+    await discord.send(ANN, f"{MENTION} learnt")
+    await discord.until(lambda: "learnt: nothing" in discord.texts())
 
-    await discord.send(ANN, "so")
-    await discord.send(ANN, f"{MENTION} guess")
-    await discord.send(BOB, f"{MENTION} me too")
-    await discord.send(ANN, "what")
-    await discord.until(lambda: len(discord.texts()) == 3)
-    assert discord.texts()[1:] == ["[None] so\nguess\nwhat", "[None] me too"]
+    second = await discord.launch()
+    [refusal] = (await second.communicate())[1].decode().splitlines()
+    assert second.returncode == 1
+    assert f"already running on data (process {process.pid}, shard 0 of 1)" in refusal
+    assert discord.counts["logins"] == 1
 
-    deleted, edited = discord.message(BOB, f"{MENTION} oops"), discord.message(BOB, f"{MENTION} tpyo")
-    await discord.dispatch("MESSAGE_DELETE", {"id": deleted["id"], "channel_id": CHANNEL, "guild_id": GUILD})
-    edit = {"content": f"{MENTION} typo", "edited_timestamp": datetime.now(UTC).isoformat()}
-    await discord.dispatch("MESSAGE_UPDATE", edited | edit)
-    await discord.drop_connection()
-    await discord.dispatch("MESSAGE_CREATE", deleted)
-    await discord.dispatch("MESSAGE_CREATE", edited)
-    discord.refusals = [429, 502]
-    await discord.until(lambda: len(discord.texts()) == 4)
-    await stop(process)
-    assert discord.resumes == 1
-    assert discord.texts()[3:] == ["[None] typo"]
-    assert logged(sociolect)[4:] == [f"{MENTION} typo"]
+    (tmp_path / "chat.jsonl").write_text(
+        '{"author": "a", "text": "tea?"}\n{"author": "b", "text": "go on"}\n'
+    )
+    await asyncio.to_thread(sociolect, "import", "chat.jsonl", "--server", GUILD)
+    await asyncio.to_thread(sociolect, "train", "--engine", "parrot", "--server", GUILD)
+    await discord.send(ANN, f"{MENTION} learnt")
+    await discord.until(lambda: "tea? / go on" in discord.texts()[-1])
+
+    await discord.until(lambda: '"answered":2' in (tmp_path / "data/processes/0-of-1.json").read_text())
+    status = (await asyncio.to_thread(sociolect, "status", "--server", GUILD)).stdout
+    for part in (
+        f"Process {process.pid}",
+        "for an answer: 0",
+        "Reply time: median",
+        "parrot 1",
+        "6 messages",
+    ):
+        assert part in status
+    process.kill()
+    await process.communicate()
+    assert "No bot is running" in sociolect("status").stdout
 
 
-async def test_a_stuck_channel_holds_up_no_other_nor_the_shutdown(discord):
+async def test_the_log_holds_no_message_and_no_token_even_in_a_traceback(discord):
     process = await discord.serve()
-    for channel in (CHANNEL, OTHER_CHANNEL):
-        await discord.command(ADMIN, "engine", "Mention me", channel=channel, name="parrot")
-    await discord.send(ANN, f"{MENTION} hang")
-    await discord.send(BOB, f"{MENTION} hello", OTHER_CHANNEL)
-    await discord.until(lambda: "[None] hello" in discord.texts(OTHER_CHANNEL))
-    await stop(process)
-    assert len(discord.texts()) == 1
+    await discord.command(ADMIN, "engine", "Mention me", name="parrot")
+    for posts, text in enumerate(("crash xyzzy", "hello xyzzy"), start=2):
+        await discord.send(ANN, f"{MENTION} {text}")
+        await discord.until(lambda posts=posts: len(discord.texts()) == posts)
+    discord.faults = [429, 400]
+    await discord.send(BOB, "deafen xyzzy")
+    await discord.send(BOB, "train and crash xyzzy")
+    await discord.send(ANN, f"{MENTION} refuse xyzzy")
+    await discord.until(lambda: not discord.faults)
+    await discord.dispatch("MESSAGE_CREATE", discord.message(ANN, "xyzzy") | {"content": {"xyzzy": 1}})
+    log = await stop(process)
+    for trouble in (
+        "KeyError\nwhich led to",
+        "parrot.py",
+        "could not hear",
+        "answered 400",
+        "not be handled",
+    ):
+        assert trouble in log
+    train = [sys.executable, "-m", "sociolect.bot.cli", "train", "--engine", "parrot", "--server", GUILD]
+    crash = subprocess.run(train, capture_output=True, text=True).stderr
+    assert "\nValueError" in crash
+    log += crash
+    assert not [secret for secret in ("xyzzy", TOKEN, "interaction-token") if secret in log]
 
 
 async def test_a_job_can_be_followed_and_cancelled_and_a_lost_one_is_reported(discord, tiny_backbone):

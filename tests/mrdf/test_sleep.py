@@ -1,7 +1,8 @@
 import asyncio
 
-from sociolect.engines import Lesson, Lessons
-from tests.mrdf.talk import Archive, asking, outputs, shop
+from sociolect.engines import EngineOptions, Home, Lesson, Lessons
+from sociolect.engines.mrdf import MrdfEngine
+from tests.mrdf.talk import Archive, asking, outputs, replies, shop
 
 REWORDED = Lessons(
     (
@@ -33,12 +34,12 @@ async def test_an_input_stops_it_at_once_and_it_carries_on_afterwards(baker):
         await asyncio.sleep(0)
     conversation = baker.converse("here")
     conversation.hear(asking("Good morning!"))
-    stream, before = conversation.respond(), baker.sleeper.mined
+    stream, before = conversation.respond(), baker.sleeper.mine.mined
     await anext(stream)
-    assert 0 < baker.sleeper.mined == before
+    assert 0 < baker.sleeper.mine.mined == before
     await stream.aclose()
     await baker.sleeper.settle()
-    assert baker.sleeper.mined == len(baker.library.corpora[0].entries)
+    assert baker.sleeper.mine.mined == len(baker.library.corpora[0].entries)
 
 
 async def test_a_seeded_run_is_the_same_before_and_after_sleep(baker):
@@ -60,6 +61,20 @@ async def test_notes_of_another_format_are_mined_again(opened, tmp_path):
     [notes] = (tmp_path / "cache").iterdir()
     notes.write_text(notes.read_text().replace('"format":1', '"format":2'))
     model = await opened(Archive(shop()))
-    assert model.sleeper.mined == 0
+    assert model.sleeper.mine.mined == 0
     await model.sleeper.settle()
     assert '"format":1' in notes.read_text()
+
+
+async def test_servers_share_the_starter_until_one_is_taught(tmp_path):
+    engine = MrdfEngine(EngineOptions(), tmp_path / "shared")
+    taught = Lessons(added=(Lesson(("It is swordfish.",), "What is the password?"),))
+    models = [
+        await engine.load(Home(None, tmp_path / name, Archive(lessons)))
+        for name, lessons in (("first", Lessons()), ("taught", taught), ("last", Lessons()))
+    ]
+    assert models[0].library is models[2].library
+    said = [await replies(model, "What is the password?", seed=None) for model in models]
+    assert ["It is swordfish." in each for each in said] == [False, True, False]
+    for model in models:
+        await model.close()

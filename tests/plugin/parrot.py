@@ -31,6 +31,8 @@ class ParrotConversation(Conversation):
         self.waiting = deque()
 
     def hear(self, heard):
+        if not isinstance(heard, Event) and heard.text.startswith("deafen"):
+            raise ValueError(heard.text)
         if heard is Event.CONTEXT_CLEAR:
             self.heard.clear()
         elif isinstance(heard, Event) or heard.answer_in:
@@ -43,8 +45,11 @@ class ParrotConversation(Conversation):
             turn, earlier = self.waiting.popleft()
             if isinstance(turn, Event):
                 yield Reply(f"({turn})")
-            elif turn.text == "crash":
-                raise RuntimeError("the parrot fell off its perch")
+            elif turn.text.startswith("crash"):
+                try:
+                    {}[turn.text]
+                except KeyError as error:
+                    raise RuntimeError(f"the parrot choked on {turn.text}") from error
             elif turn.text == "dunno":
                 yield Cue(CueKind.REFLECTION, "err")
                 yield Cue(CueKind.APOLOGY, "no idea")
@@ -87,6 +92,8 @@ class ParrotEngine(Engine):
             time.sleep(job.seconds)
         if "train and die" in learnt:
             os.kill(os.getpid(), signal.SIGKILL)
+        if "train and crash" in learnt:
+            raise ValueError(learnt)
         if "train on a full disk" in learnt:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         return TrainingReport(

@@ -1,0 +1,102 @@
+"""More is asked than the engine can give."""
+
+import asyncio
+
+import pytest
+
+from sociolect.bot.app import App
+from sociolect.bot.chat import line
+from sociolect.bot.chat.line import Line, Rank
+from sociolect.bot.chat.notices import BUSY, SLOW_DOWN, WAVE
+from sociolect.bot.chat.ports import Place
+from sociolect.bot.store import messages
+from tests.channel import Channel
+
+
+@pytest.fixture
+async def app(settings):
+    app = await App.open(settings, serving=True)
+    yield app
+    await app.close()
+
+
+async def occupy_the_engine(app):
+    for id in ("8", "9"):
+        await (await Channel.open(app, "hanging", id)).ask("ann", "hang")
+    while len(app.router._services.lines["parrot"]._serving) < 2:
+        await asyncio.sleep(0.01)
+
+
+async def test_servers_take_turns_and_then_their_channels_and_chiming_in_comes_last():
+    engine, served = Line(), []
+
+    async def ask(server, channel, rank=Rank.ASKED):
+        async with engine.turn(Place(server, channel, channel), rank, None):
+            served.append(f"{server} {channel}")
+            await asyncio.sleep(0)
+
+    await asyncio.gather(
+        *(ask("busy", "spam") for _ in range(4)),
+        ask("idle", "chime", Rank.UNASKED),
+        ask("busy", "calm"),
+        ask("quiet", "one"),
+        ask("quiet", "two"),
+    )
+    spam = 2 * ["busy spam"]
+    assert served == [*spam, "quiet one", "busy calm", "quiet two", *spam, "idle chime"]
+
+
+@pytest.mark.parametrize("overrides", [{"chat": {"max_wait_seconds": 0.5}}])
+async def test_stale_turns_are_logged_and_dropped_with_one_notice(app, monkeypatch):
+    monkeypatch.setattr(line, "_OVERDUE_SECONDS", 1000)
+    await occupy_the_engine(app)
+    channel = await Channel.open(app)
+    ids = await asyncio.gather(channel.ask("ann", "one"), channel.ask("bob", "two"))
+    assert await channel.all_posts() == [BUSY]
+    assert channel.quoted == ids[:1]
+    assert app.router.activity("local").turns == {"shed": 2}
+
+    await app.router.forget("hanging")
+    await channel.ask("cy", "context")
+    assert await channel.all_posts() == [BUSY, "context: one | two"]
+
+
+async def test_hung_calls_do_not_keep_the_engine_from_other_channels(app, monkeypatch):
+    monkeypatch.setattr(line, "_OVERDUE_SECONDS", 0.2)
+    await occupy_the_engine(app)
+    channel = await Channel.open(app)
+    await channel.ask("ann", "hello")
+    assert await channel.all_posts() == ["[None] hello"]
+    assert (app.router.activity().waiting, app.router.activity("local").waiting) == (2, 0)
+
+
+async def test_channels_that_are_slow_to_post_do_not_hold_the_engine(app, monkeypatch):
+    monkeypatch.setattr(line, "_OVERDUE_SECONDS", 1000)
+    *stuck, channel = [await Channel.open(app, id=str(id)) for id in range(4)]
+    for each in stuck:
+        each.post = lambda *_: asyncio.sleep(1000)
+        await each.ask("ann", "hello")
+    await channel.ask("bob", "hello")
+    assert await channel.all_posts() == ["[None] hello"]
+
+
+async def test_a_crowd_in_one_channel_is_owed_only_so_many_answers(app):
+    channel = await Channel.open(app)
+    await channel.ask("ann", "hang")
+    for person in range(30):
+        await channel.ask(str(person), "me too")
+    assert app.router.activity().waiting == 8
+    assert channel.posts == [BUSY]
+
+
+@pytest.mark.parametrize("overrides", [{"chat": {"turns_per_minute": 3}}])
+@pytest.mark.parametrize(("text", "answer"), [("hi", "[None] hi"), ("<@1>", WAVE)])
+async def test_a_flooder_is_told_once_and_still_logged_while_others_are_answered(app, text, answer):
+    here, there = await Channel.open(app), await Channel.open(app, id="2")
+    for channel in 5 * [here] + 5 * [there]:
+        await channel.ask("flooder", text)
+        await channel.all_posts()
+    await there.ask("ann", "hello")
+    assert await here.all_posts() == [answer, answer, answer, SLOW_DOWN]
+    assert await there.all_posts() == ["[None] hello"]
+    assert sum([message.author == "flooder" async for message in messages.stored(app.db, "local")]) == 10
