@@ -73,6 +73,7 @@ class Engine(ABC):
     """A way of answering, shared by all servers. Importing and creating one is quick."""
 
     Options: ClassVar[type[EngineOptions]] = EngineOptions
+    at_once: ClassVar[int] = 2  # how many conversations are given its time together; the rest wait in line
 
     def __init__(self, options: EngineOptions, folder: Path) -> None:
         """`folder` is for what all servers share, and may not exist yet."""

@@ -10,9 +10,8 @@ from enum import IntEnum, auto
 
 from sociolect.bot.chat.ports import Place
 
-_AT_ONCE = 2  # more would only make each slower
-_OVERDUE_SECONDS = 5.0  # a call this long may have hung, so another is let in beside it
-_MOST_AT_ONCE = 8  # the overdue included
+_OVERDUE_SECONDS = 2.5  # for each call at once. One that takes longer may have hung, and gives up its place
+_MOST_OVERDUE = 6
 _LOOP_SHARE = 0.7
 _LONGEST_REST = 1.0
 
@@ -38,7 +37,8 @@ class _Ticket:
 class Line:
     """The server served longest ago goes next, so a quiet one never waits behind a busy one's backlog."""
 
-    def __init__(self) -> None:
+    def __init__(self, at_once: int) -> None:
+        self._at_once = at_once
         self._waiting: list[_Ticket] = []
         self._serving: set[_Ticket] = set()
         self._served: dict[str | Place, int] = {}  # the number of each server's and place's latest turn
@@ -73,7 +73,7 @@ class Line:
     def _call_next(self) -> None:
         if self._timer:
             self._timer.cancel()
-        while self._waiting and len(self._serving) < _MOST_AT_ONCE:
+        while self._waiting and len(self._serving) < self._at_once + _MOST_OVERDUE:
             if (delay := self._until_free()) <= 0:
                 ticket = min(self._waiting, key=self._precedence)
                 delay = self._rest() if ticket.rank is not Rank.BEGUN and len(self._waiting) > 1 else 0
@@ -95,10 +95,10 @@ class Line:
         return ticket.rank, self._served.get(ticket.place.server, 0), self._served.get(ticket.place, 0)
 
     def _until_free(self) -> float:
-        if len(self._serving) < _AT_ONCE:
+        if len(self._serving) < self._at_once:
             return 0
         called = sorted(ticket.called_at for ticket in self._serving)
-        return called[-_AT_ONCE] + _OVERDUE_SECONDS - time.monotonic()
+        return called[-self._at_once] + self._at_once * _OVERDUE_SECONDS - time.monotonic()
 
     def _rest(self) -> float:
         """An engine may work on the event loop, and one that never idles starves the database's threads."""

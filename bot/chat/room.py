@@ -152,7 +152,7 @@ class Room:
     async def _attempt(self, speech: Speech, engine: str, cues: bool) -> None:
         try:
             conversation = await self._open(await self._load(engine, speech))
-            await speech.deliver(conversation, self._services.lines[engine], cues)
+            await speech.deliver(conversation, self._services.line(engine), cues)
         except Stale:
             for burst in self._start_over(speech, stale=True):
                 await self.notify(notices.BUSY, burst.id, once_a_minute_for=self.place.conversation)

@@ -1,6 +1,5 @@
 """What every room shares."""
 
-from collections import defaultdict
 from contextlib import AbstractAsyncContextManager, nullcontext
 
 from sociolect.bot.chat.limits import Limits
@@ -23,10 +22,15 @@ class Services:
         self.models = models
         self.outgoing = outgoing
         self.journal = Journal(db)
-        self.lines: defaultdict[str, Line] = defaultdict(Line)  # by engine
+        self.lines: dict[str, Line] = {}  # by engine
         # Someone in a terminal has the bot to themselves.
         self.limits = Limits(settings.chat.turns_per_minute if serving else 0)
         self.tally = Tally()
+
+    def line(self, engine: str) -> Line:
+        if engine not in self.lines:
+            self.lines[engine] = Line(self.models.engine(engine).at_once)
+        return self.lines[engine]
 
     def typing(self, outlet: Outlet, wanted: bool = True) -> AbstractAsyncContextManager[None]:
         return outlet.typing() if wanted and self.limits.may_type() else nullcontext()

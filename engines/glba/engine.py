@@ -44,6 +44,7 @@ class GlbaModel(Model):
 class GlbaEngine(Engine):
     Options = GlbaOptions
     options: GlbaOptions
+    at_once = 8  # they share each pass over the weights
 
     def __init__(self, options: EngineOptions, folder: Path) -> None:
         super().__init__(options, folder)

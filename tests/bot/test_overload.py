@@ -23,12 +23,12 @@ async def app(settings):
 async def occupy_the_engine(app):
     for id in ("8", "9"):
         await (await Channel.open(app, "hanging", id)).ask("ann", "hang")
-    while len(app.router._services.lines["parrot"]._serving) < 2:
+    while len(app.router._services.line("parrot")._serving) < 2:
         await asyncio.sleep(0.01)
 
 
 async def test_servers_take_turns_and_then_their_channels_and_chiming_in_comes_last():
-    engine, served = Line(), []
+    engine, served = Line(at_once=2), []
 
     async def ask(server, channel, rank=Rank.ASKED):
         async with engine.turn(Place(server, channel, channel), rank, None):
