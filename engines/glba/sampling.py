@@ -39,7 +39,9 @@ class Taste(NamedTuple):
     cliche_cost: float  # against words that the counts alone predict
 
 
-TASTE = Taste(temperature=0.55, sense=0.9, cliche_cost=0.15)
+# Caution makes more sense, but would turn real people's voices into the backbone's "That's a good plan".
+STARTER_TASTE = Taste(temperature=0.55, sense=0.9, cliche_cost=0.15)
+TASTE = Taste(temperature=0.7, sense=0.45, cliche_cost=0.4)
 LSTM_TASTE = Taste(temperature=0.7, sense=0.45, cliche_cost=0.3)
 
 
@@ -70,7 +72,7 @@ class Shortlist(NamedTuple):
 class Sampler:
     def __init__(self, reader: Reader, version: Version, style: Style, rng: np.random.Generator) -> None:
         self._reader, self._version, self._rng = reader, version, rng
-        self._taste = TASTE if reader.pretrained else LSTM_TASTE
+        self._taste = STARTER_TASTE if version.is_starter else TASTE if reader.pretrained else LSTM_TASTE
         group = version.group(style.group)
         self._group, self._plain = version.index(style.group), version.index(PLAIN)
         self._steered = self._group != self._plain and style.strength > 0

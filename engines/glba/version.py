@@ -30,6 +30,10 @@ class Version:
     def units(self) -> int:
         return len(self.counts.single)
 
+    @property
+    def is_starter(self) -> bool:
+        return PLAIN in self.description.groups
+
     def index(self, group: str | None) -> int | None:
         """The head's number for a group; for an unknown one, that of plain talk, if it has any."""
         names = list(self.description.groups)
