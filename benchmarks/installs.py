@@ -15,7 +15,7 @@ from pathlib import Path
 
 from tests.chats import write_chat
 from tests.host import visit_host
-from tests.loopback import ADMIN, ANN, MENTION, Discord
+from tests.loopback import ADMIN, ANN, MENTION, Discord, stop
 
 ROOT = Path(__file__).resolve().parents[1]
 _INSIDE = "--inside"  # the second half, which runs in the new environment
@@ -38,7 +38,7 @@ def install_and_use(source: str, folder: Path) -> None:
     run(*pip, "install", next(folder.glob("*.whl")) if source == "wheel" else f"git+{clone.as_uri()}")
     run(*pip, "install", clone / "docs/examples/catchphrases")
     for part in ("benchmarks", "docs", "tests"):
-        shutil.copytree(ROOT / part, home / part)
+        shutil.copytree(clone / part, home / part)
     shutil.rmtree(clone)  # so that only what was installed can be found
     run(python, "-m", "benchmarks.installs", _INSIDE, cwd=home)
 
@@ -60,9 +60,7 @@ async def use() -> None:
         await discord.command(ADMIN, "engine", "Mention me", name="mrdf")
         await discord.send(ANN, f"{MENTION} hello")
         print("sociolect run:", *await discord.until(lambda: discord.texts()[1:]))
-        process.terminate()
-        await process.communicate()
-        assert process.returncode == 0
+        await stop(process)
     os.environ["SOCIOLECT_DATA_DIR"] = "hosted"
     print("bot.py:", (await visit_host(Path("docs/examples"), "glba", "any plans for tonight?"))[0])
 

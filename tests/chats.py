@@ -5,10 +5,12 @@ import itertools
 import json
 import subprocess
 import time
+from contextlib import aclosing
 from pathlib import Path
 
 from sociolect.bot.message import Message
 from sociolect.bot.store.journal import Journal
+from sociolect.engines import Reply, Style, Turn
 
 # Model-written. On each line quill murmurs and Mo shouts.
 EXCHANGES = [
@@ -46,6 +48,13 @@ async def train(app, server="local"):
 
 async def learnt(app, server="local"):
     return (await app.models.get(server, "parrot")).learnt
+
+
+async def replies(app, server, engine, text, group=None):
+    conversation = (await app.models.get(server, engine)).converse("test", seed=0)
+    conversation.hear(Turn("someone", text, answer_in=Style(group)))
+    async with aclosing(conversation.respond()) as stream:
+        return [output.text async for output in stream if isinstance(output, Reply)]
 
 
 async def under_way(job):

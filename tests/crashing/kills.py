@@ -9,7 +9,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
-from contextlib import aclosing, closing
+from contextlib import closing
 from importlib.resources import files
 from pathlib import Path
 from random import Random
@@ -17,8 +17,7 @@ from random import Random
 from sociolect.bot.app import App
 from sociolect.bot.settings import Settings
 from sociolect.bot.store import messages, people, versions
-from sociolect.engines import Reply, Style, Turn
-from tests.chats import EXCHANGES, write_chat
+from tests.chats import EXCHANGES, replies, write_chat
 from tests.loopback import ADMIN, GUILD, MENTION, Discord
 
 PHASES = ("chat", "import", "migration", "training", "switch")
@@ -119,10 +118,7 @@ class Killer:
             active = await versions.active(app.db, GUILD, "mrdf")
             assert await app.trainer.shelf.is_sound(active)
             prompt, answer = EXCHANGES[0]
-            conversation = (await app.models.get(GUILD, "mrdf")).converse("check")
-            conversation.hear(Turn("someone", prompt, answer_in=Style()))
-            async with aclosing(conversation.respond()) as stream:
-                assert answer in [output.text async for output in stream if isinstance(output, Reply)]
+            assert answer in await replies(app, GUILD, "mrdf", prompt)
             for member in styled:
                 assert (await people.member(app.db, GUILD, member)).style == "bard"
             return [message.text async for message in messages.stored(app.db, GUILD)], active.number
