@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import io
 import json
+import logging
 from dataclasses import asdict
 from typing import Any
 
@@ -17,6 +18,9 @@ from sociolect.bot.cogs.sending import answer, literal
 from sociolect.bot.exporting import message_line
 from sociolect.bot.store import messages, people
 from sociolect.bot.wording import counted
+
+# Who asked is logged, so that the operator can honour it again after restoring a backup.
+logger = logging.getLogger(__name__)
 
 
 @app_commands.guild_only()
@@ -84,6 +88,7 @@ class PrivacyCog(Cog, commands.GroupCog, group_name="privacy"):
     async def optout(self, interaction: discord.Interaction[Any]) -> None:
         """Stop me logging your messages and learning from them."""
         await people.set_opted_out(self.app.db, server_of(interaction), str(interaction.user.id), True)
+        logger.info("Member %s of server %s opted out.", interaction.user.id, interaction.guild_id)
         await self.tell(
             interaction,
             "I no longer log, train on or repeat your messages, though I still answer when you mention me. "
@@ -103,6 +108,7 @@ class ConfirmForget(Buttons):
         self.stop()
         server, user = server_of(interaction), str(interaction.user.id)
         forgotten = await privacy.forget(self.app, server, [user])
+        logger.info("Member %s of server %s was forgotten.", user, server)
         erased = counted(forgotten.erased.messages, "message")
         lines = [f"Erased {erased}, and all else that I held of you here."]
         if forgotten.replacement:
