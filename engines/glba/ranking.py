@@ -33,7 +33,7 @@ class Merits(NamedTuple):
 
 
 # More weight on topic or surprise would raise the scorecard's relevance and variety, by choosing nonsense.
-WEIGHTS = Merits(fluency=1.0, surprise=0.2, topic=0.8, style=2.0, length=0.5, freshness=0.3, sense=5.0)
+WEIGHTS = Merits(fluency=1.0, surprise=0.3, topic=0.8, style=2.0, length=0.6, freshness=0.3, sense=5.0)
 LSTM_WEIGHTS = Merits(
     fluency=1.0, surprise=0.0, topic=0.5, style=0.4, length=0.3, freshness=0.2, aptness=0.07
 )
