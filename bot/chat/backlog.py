@@ -14,12 +14,14 @@ T = TypeVar("T")
 
 _MOST = 20_000
 _RETRY_SECONDS = 5.0
+_DRAIN_SECONDS = 15.0
 
 
 class Backlog:
     def __init__(self) -> None:
         self.size = 0
         self._complaints = RateLimit(1, 60)
+        self._emptied = asyncio.Event()
 
     async def apply(self, order: asyncio.Lock, event: Callable[[], Awaitable[T]]) -> T | None:
         """Apply an event after the earlier ones under the same lock. It must be safe to try again."""
@@ -37,6 +39,17 @@ class Backlog:
                         await asyncio.sleep(_RETRY_SECONDS)
         finally:
             self.size -= 1
+            if not self.size:
+                self._emptied.set()
+
+    async def drain(self) -> None:
+        """For stopping, once no more events come."""
+        self._emptied.clear()
+        try:
+            if self.size:
+                await asyncio.wait_for(self._emptied.wait(), _DRAIN_SECONDS)
+        except TimeoutError:
+            logger.error("Stopping with %d events that could not be logged.", self.size)
 
     def _complain(self, complaint: str) -> None:
         if self._complaints.take(complaint):

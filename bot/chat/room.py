@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Collection
+from contextlib import aclosing, suppress
 
 from sociolect.bot.chat import notices
 from sociolect.bot.chat.attention import Attention
@@ -151,8 +151,8 @@ class Room:
 
     async def _attempt(self, speech: Speech, engine: str, cues: bool) -> None:
         try:
-            conversation = await self._open(await self._load(engine, speech))
-            await speech.deliver(conversation, self._services.line(engine), cues)
+            model = await self._load(engine, speech)
+            await speech.deliver(lambda: self._respond(model), self._services.line(engine), cues)
         except Stale:
             for burst in self._start_over(speech, stale=True):
                 await self.notify(notices.BUSY, burst.id, once_a_minute_for=self.place.conversation)
@@ -184,6 +184,14 @@ class Room:
         model = await models.get(server, engine)
         speech.excuse_wait()
         return model
+
+    async def _respond(self, model: Model) -> AsyncGenerator[Output, None]:
+        """The context is read only once the turn has reached the engine, as under overload most never do."""
+        if self._conversation is None or self._unheard is not None:
+            self._conversation = await self._open(model)
+        async with aclosing(self._conversation.respond()) as stream:
+            async for output in stream:
+                yield output
 
     async def _open(self, model: Model) -> Conversation:
         if self._conversation is None or model is not self._model:

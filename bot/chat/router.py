@@ -12,7 +12,7 @@ from sociolect.bot.chat.room import Room
 from sociolect.bot.chat.services import Services
 from sociolect.bot.chat.tally import Activity
 from sociolect.bot.message import Message
-from sociolect.bot.store import channels, log, people
+from sociolect.bot.store import channels, log
 from sociolect.bot.wording import slash
 from sociolect.engines import Event, Reply, Style
 
@@ -121,6 +121,7 @@ class Router:
                     await room.hush()
                     room.last_reply = None
                     room.early_edits.clear()
+        await self._services.journal.flush()  # a post that was abandoned may be half logged
 
     async def tick(self, now: float) -> None:
         """Notice silences and free idle rooms. To be called about once a minute."""
@@ -142,7 +143,7 @@ class Router:
         for room in list(self._rooms.values()):
             async with room.intake:  # what has arrived is still logged
                 await room.hush()
-        await self._services.journal.close()
+        await self._services.journal.flush()
 
     async def _take(self, room: Room, place: Place, message: Message, addressee: Addressee) -> _Notice | None:
         """Log a message and pass it on, or return the notice that answers it."""
@@ -150,12 +151,11 @@ class Router:
             return None
         room.place, room.last_active = place, max(room.last_active, message.instant or 0)
         addressed = addressee is Addressee.BOT
-        channel = await channels.get(self._db, place.server, place.channel)
+        channel, member = await self._services.journal.settings(place.server, place.channel, message.author)
         if channel.engine is None:
             room.seen.append(message.id)
             hint = notices.OFF.format(engine=slash(self._services.settings, "engine"))
             return (hint, place.conversation) if addressed else None
-        member = await people.member(self._db, place.server, message.author)
         if member.opted_out and not addressed:
             return None
         edits = [edit for edit in room.early_edits if edit[1].id == message.id]

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -12,7 +12,7 @@ from sociolect.bot.chat.bursts import Burst
 from sociolect.bot.chat.line import Line, Rank
 from sociolect.bot.chat.ports import Outlet, Place
 from sociolect.bot.chat.services import Services
-from sociolect.engines import Conversation, Cue, CueKind, Output, Reply
+from sociolect.engines import Cue, CueKind, Output, Reply
 
 MAX_REPLIES = 3  # to one turn
 _MAX_PAUSE = 5.0
@@ -93,11 +93,13 @@ class Speech:
         self.pending = bool(self._unsettled())
         return lost
 
-    async def deliver(self, conversation: Conversation, line: Line, cues: bool) -> None:
+    async def deliver(
+        self, respond: Callable[[], AsyncGenerator[Output, None]], line: Line, cues: bool
+    ) -> None:
         # A turn may be heard just as a stream ends, and then needs another.
         while self.pending:
             self.pending = False
-            async with aclosing(conversation.respond()) as stream:
+            async with aclosing(respond()) as stream:
                 while True:
                     output = await self._next(stream, line)
                     if isinstance(output, Reply):

@@ -23,6 +23,10 @@ class ListenerCog(Cog):
         super().__init__(bot, app)
         self._places = Places(bot)
 
+    async def cog_unload(self) -> None:
+        await self.app.router.backlog.drain()
+        await super().cog_unload()
+
     @commands.Cog.listener()
     async def on_message(self, message: discord.Message) -> None:
         if message.guild is None:

@@ -182,12 +182,10 @@ async def follow_up(
 
 
 async def direct_message(app: App, bot: discord.Client, server: str, user: int, text: str) -> None:
-    channel = await bot.create_dm(discord.Object(user))
-    await channel.send(
-        await app.outgoing.apply(server, text),
-        allowed_mentions=discord.AllowedMentions.none(),
-        suppress_embeds=True,
-    )
+    text = await app.outgoing.apply(server, text)
+    with cancellable(bot):
+        channel = await bot.create_dm(discord.Object(user))
+        await channel.send(text, allowed_mentions=discord.AllowedMentions.none(), suppress_embeds=True)
 
 
 def pages(text: str) -> Iterator[str]:

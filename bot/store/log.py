@@ -1,42 +1,10 @@
-"""The bot's own log of its channels, with edits and deletions applied."""
+"""The bot's own log of its channels, with edits and deletions applied. `journal` adds to it."""
 
-from collections.abc import Collection, Sequence
-from operator import attrgetter
-
-import aiosqlite
+from collections.abc import Collection
 
 from sociolect.bot.message import Message
 from sociolect.bot.store.database import Database
 from sociolect.bot.store.messages import SELECT
-
-_FIELDS = (
-    "conversation",
-    "id",
-    "author",
-    "author_name",
-    "text",
-    "time",
-    "instant",
-    "reply_to",
-    "source",
-    "own",
-)
-
-
-async def add(connection: aiosqlite.Connection, rows: Sequence[tuple[str, Message]]) -> set[tuple[str, str]]:
-    """Log the messages that are neither there nor deleted, and give their servers and ids."""
-    columns, row = ", ".join(("server", *_FIELDS)), f"(?{', ?' * len(_FIELDS)})"
-    added = await connection.execute_fetchall(
-        f"""
-        WITH new ({columns}) AS (VALUES {", ".join([row] * len(rows))})
-        INSERT OR IGNORE INTO messages ({columns}) SELECT * FROM new
-        WHERE server IN (SELECT id FROM servers)
-          AND NOT EXISTS (SELECT 1 FROM deletions WHERE server = new.server AND id = new.id)
-        RETURNING server, id
-        """,
-        [value for server, message in rows for value in (server, *attrgetter(*_FIELDS)(message))],
-    )
-    return {(server, id) for server, id in added}
 
 
 async def text_of(db: Database, server: str, message: Message) -> str | None:

@@ -1,13 +1,16 @@
 """Turn-taking when messages overlap, which a simulated Discord can't arrange."""
 
 import asyncio
+import itertools
 
 import pytest
 from parrot import ParrotEngine
 
 from sociolect.bot.chat import backlog, room, speech
 from sociolect.bot.chat.notices import FAILURE, LOADING
-from sociolect.bot.store import messages
+from sociolect.bot.message import Message
+from sociolect.bot.store import channels, log, messages, people
+from sociolect.bot.store.journal import Journal
 from sociolect.engines import SociolectError
 from tests.channel import Channel
 
@@ -119,3 +122,22 @@ async def test_it_waits_for_someone_who_is_still_typing(channel):
     await channel.ask("ann", "two")
     await asyncio.sleep(0.3)
     assert await channel.all_posts() == ["[None] one\ntwo"]
+
+
+async def test_each_message_in_a_batch_gets_its_own_result(app, channel):
+    journal = Journal(app.db)
+    await people.set_opted_out(app.db, "local", "ann", True)
+    await channels.update(app.db, "local", "2", engine="mrdf", style="bard", chime_in=0.25, muted_until=2e9)
+    asked = list(itertools.product(("local", "unknown"), "123", ("ann", "bob")))
+    found = await asyncio.gather(*itertools.starmap(journal.settings, asked))
+    assert [channel for channel, _ in found] == [await channels.get(app.db, *each[:2]) for each in asked]
+    assert [member.opted_out for _, member in found[:4]] == [True, False, True, False]
+
+    def add(id, server="local"):
+        return journal.add(server, Message("1", id, "bob", "bob", "nul \0 and 🦜"))
+
+    await add("again")
+    await log.delete(app.db, "local", "1", ["deleted"])
+    added = await asyncio.gather(add("new"), add("again"), add("deleted"), add("new", "unknown"), add("last"))
+    assert added == [True, False, False, False, True]
+    assert [message.text async for message in messages.stored(app.db, "local")] == 3 * ["nul \0 and 🦜"]
