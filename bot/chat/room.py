@@ -171,13 +171,9 @@ class Room:
 
     async def _load(self, engine: str, speech: Speech) -> Model:
         models, server = self._services.models, self.place.server
-        if models.is_loaded(server, engine):
-            return await models.get(server, engine)
+        typing = self._services.typing(self.outlet, speech.awaited and not models.is_loaded(server, engine))
         with suppress(TimeoutError):
-            async with (
-                self._services.typing(self.outlet, speech.awaited),
-                asyncio.timeout(_SLOW_LOAD_SECONDS),
-            ):
+            async with typing, asyncio.timeout(_SLOW_LOAD_SECONDS):
                 return await models.get(server, engine)
         if speech.awaited:
             await self.notify(notices.LOADING, speech.unanswered()[-1].id)
