@@ -4,7 +4,6 @@ An exception's message often quotes what it choked on. Its type and its frames a
 """
 
 import logging
-import sqlite3
 import sys
 import traceback
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from contextlib import contextmanager
 
 from sociolect.engines.errors import SociolectError
 
-_QUOTES_NOBODY = (SociolectError, sqlite3.OperationalError, ImportError)
+_QUOTES_NOBODY = (SociolectError, ImportError)
 
 
 def get_logger(name: str) -> logging.Logger:
