@@ -7,7 +7,7 @@ from sociolect.bot.cli.shared import with_app
 from sociolect.bot.invite import WHERE_TO_GET_A_TOKEN, application_id, invite_link, read_token
 from sociolect.bot.store import messages, versions
 from sociolect.bot.store.faults import DAMAGED
-from sociolect.bot.training.checksums import verify
+from sociolect.bot.training.checksums import is_intact
 from sociolect.bot.training.examples import left_out
 from sociolect.bot.wording import counted
 from sociolect.engines import SociolectError
@@ -27,11 +27,10 @@ async def check(app: App, server: str) -> None:
     click.echo(f"  Server {server} has {counted(learnable, 'message')} to learn from.")
     if note := await left_out(app.db, server, use_logs):
         click.echo(f"  {note}")
+    await _verify_versions(app)
     for engine in engine_names():
         active = await versions.active(app.db, server, engine)
-        if folder := await app.models.active_folder(server, engine):
-            verify(folder)
-        described = app.models.engine(engine).check(folder)
+        described = app.models.engine(engine).check(await app.models.active_folder(server, engine))
         click.echo(f"{engine}: {f'version {active.number}, ' if active else ''}{described}")
         if active and active.tainted:
             click.echo(
@@ -41,3 +40,16 @@ async def check(app: App, server: str) -> None:
         click.echo(f"invite: {invite_link(application_id(token))}")
     else:
         click.echo(f"invite: set DISCORD_TOKEN to see the link. {WHERE_TO_GET_A_TOKEN}")
+
+
+async def _verify_versions(app: App) -> None:
+    """Of every server, as after a restore or a move any of them may have suffered."""
+    active = await app.db.all("SELECT server, engine, number FROM versions WHERE active")
+    damaged = [
+        f"Version {number} of {engine} is damaged. "
+        f"Replace it: sociolect train --engine {engine} --server {server}"
+        for server, engine, number in active
+        if not is_intact(app.folders.version(server, engine, number))
+    ]
+    if damaged:
+        raise SociolectError("\n".join(damaged))

@@ -6,7 +6,12 @@ from collections.abc import Sequence
 from sociolect.engines.glba.script import Line
 from sociolect.engines.masks import has_mask
 
-_WORD = re.compile(r"\w+(?:['’]\w+)*")
+# Japanese and Chinese have no spaces, so each run of kana and each kanji stands for a word.
+_HIRAGANA, _KATAKANA, _KANJI = "\u3041-\u309f", "\u30a1-\u30fa\u30fc", "\u3400-\u9fff"
+_SPACED = rf"[^\W{_HIRAGANA}{_KATAKANA}{_KANJI}]+"
+_WORD = re.compile(rf"[{_HIRAGANA}]+|[{_KATAKANA}]+|[{_KANJI}]|{_SPACED}(?:['’]{_SPACED})*")
+_KANA = re.compile(f"[{_HIRAGANA}]")
+_SAID_TWICE = re.compile(rf"([{_KATAKANA}]{{3}}|[{_KANJI}]|[{_HIRAGANA}]{{4}}).*\1")
 _NOT_OURS = re.compile(
     r"\ufffd|<\|| ?\b(?:https?://|www\.)|(?:^|\s)(?:[AB]|[Uu]ser|[Aa]ssistant|[Ss]ystem):|\[\w+(?: \w+)?\]"
 )
@@ -21,9 +26,9 @@ _GREETINGS = frozenset({"hi", "hey", "hello", "morning", "evening", "night", "go
 _DENIAL = re.compile(
     r"\bi(?:'m| am| be) (?:(?:not|no) (?:a )?(?:chat ?|ro)?bot|(?:a )?(?:real person|human))\b|^no\b.*\bbot\b"
 )
-_OPEN_BRACKET = re.compile(r"\(\w[^)]*$")
+_OPEN_BRACKET = re.compile(r"\(\w[^)]*$|「[^」]*$|^[^「]*」")
 _HANGING = re.compile(
-    r"(?:[,:;]|(?<!\w)-|--"
+    r"(?:[,:;、，]|(?<!\w)-|--"
     r"|\b(?:a|an|the|and|but|or|because|if|my|your|uh|um|i|i'm|it's|that's|than)\W{0,2}(?<![?]))$"
 )
 
@@ -44,7 +49,8 @@ def flaws(text: str, lines: Sequence[Line], recent: Sequence[str]) -> list[str]:
     found = {
         "sounds like an assistant": _ASSISTANT.search(lowered),
         "unfinished": _HANGING.search(lowered) or text.count('"') % 2 or _OPEN_BRACKET.search(text),
-        "repeats itself": len(set(_runs(words, 3))) < len(words) - 2,
+        "repeats itself": len(set(_runs(words, 3))) < len(words) - 2
+        or (_KANA.search(text) and _SAID_TWICE.search(text)),
         "stammers": _STAMMER.search(lowered),
         "echoes the chat": any(echoes(words, theirs) for theirs in said),
         "said lately": any(text == mine or echoes(words, words_of(mine)) for mine in recent),

@@ -1,13 +1,14 @@
 """A trained version on disk: an index of exchanges, and its description."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Final, Literal
 
 from pydantic import BaseModel
 
 from sociolect.engines import SociolectError
 from sociolect.engines.mrdf.exchanges import ExchangeIndex
 
+FORMAT: Final = 1
 _DESCRIPTION = "mrdf.json"
 
 
@@ -19,7 +20,7 @@ class _Description(BaseModel):
 
 def write_version(folder: Path, index: ExchangeIndex, last_key: int) -> None:
     index.save(folder)
-    description = _Description(format=1, exchanges=len(index), last_key=last_key)
+    description = _Description(format=FORMAT, exchanges=len(index), last_key=last_key)
     (folder / _DESCRIPTION).write_text(description.model_dump_json())
 
 

@@ -1,6 +1,5 @@
 """From a group's chat to the bot talking like them, in Discord, on the default backbone."""
 
-
 import pytest
 
 from tests.chats import EXCHANGES

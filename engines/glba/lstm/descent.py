@@ -19,6 +19,7 @@ from sociolect.engines.glba.lstm.vocabulary import END
 CHECKPOINT_SECONDS = 60.0
 STAGES = ("Pre-training the network", "Teaching the network its groups")
 
+_SAVING_SECONDS = 3.0  # a checkpoint that takes longer to write is written less often
 _CHECKS = 16  # on the validation pairs, in a whole run
 _PATIENCE = 3
 _WARM_UP = 0.02
@@ -71,7 +72,7 @@ class Descent:
         steps = [math.ceil(n * math.ceil(len(it) / recipe.batch)) for n, it in zip(epochs, rows, strict=True)]
         if not any(steps):
             raise SociolectError("These settings leave nothing to train on. Raise `pretraining_epochs`.")
-        started, resumed_at, saved = monotonic(), at.done, monotonic()
+        started, resumed_at, due = monotonic(), at.done, monotonic() + CHECKPOINT_SECONDS
         while at.stage < len(STAGES):
             end = sum(steps[: at.stage + 1]) / sum(steps)
             batches = self._pairs.shuffled(rows[at.stage], recipe.batch, (self._plan.seed, at.stage), at.step)
@@ -82,9 +83,9 @@ class Descent:
                 at.done = min(max(before + 1 / sum(steps), resumed_at + (1 - resumed_at) * spent), end)
                 if int(at.done * _CHECKS) > int(before * _CHECKS) and at.done < end:
                     self._check()
-                if monotonic() - saved >= CHECKPOINT_SECONDS:
+                if (now := monotonic()) >= due:
                     self.save()
-                    saved = monotonic()
+                    due = monotonic() + CHECKPOINT_SECONDS * max((monotonic() - now) / _SAVING_SECONDS, 1)
                 report(STAGES[at.stage], at.done)
             if at.step:
                 self._check()

@@ -74,6 +74,6 @@ def _train_network(run: Run, plan: Plan, output: Path, clock: Clock, notes: list
     LstmBackbone.save(network, plan, output)
     shutil.copy(run.folder / TOKENIZER, output)
     notes.append(
-        f"The network has {sum(it.numel() for it in network.parameters()) / 1e6:.1f} million weights and "
+        f"The network has {sum(it.numel() for it in network.parameters()):,} weights and "
         f"{plan.vocabulary:,} pieces of words, and read its messages {descent.epochs:.1f} times over."
     )

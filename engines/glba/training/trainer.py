@@ -136,8 +136,11 @@ def _on_pretrained(
     bits = bits_per_character(reader.script, held_out, after)
     if strained:
         notes.append(f"{reader.name} handles this chat's language badly, so {LSTM} was given a short trial.")
-        trial = _trial(job, clock.part(1), answers_of(transcripts), groups, held_out)
-        notes.append(recommendation(reader.name, bits, LSTM, trial))
+        try:
+            trial = _trial(job, clock.part(1), answers_of(transcripts), groups, held_out)
+            notes.append(recommendation(reader.name, bits, LSTM, trial))
+        except SociolectError as error:  # the version itself is sound
+            notes.append(f"The trial came to nothing. {error}")
     return _Trained(reader, version, messages, "perplexity", before, after, bits)
 
 
@@ -256,7 +259,7 @@ def _samples(reader: Reader, version: Version, clock: Clock, seed: int) -> list[
     samples = []
     # An LSTM may know no English, so it makes up the prompts too.
     prompts = [it if reader.pretrained else say("", "", seed + at) for at, it in enumerate(_SAMPLE_PROMPTS)]
-    for prompt, group in islice(product(prompts, largest), _SAMPLES):
+    for prompt, group in islice(product(dict.fromkeys(prompts), largest), _SAMPLES):
         samples.append((prompt, group, say(prompt, group, seed)))
         if not clock.tick(len(samples) / _SAMPLES):
             break

@@ -1,0 +1,143 @@
+"""Times the LSTM's training and beam search beside plain loops, and measures its memory while serving.
+
+python benchmarks/lstm_speed.py persona-ja VERSION_FOLDER
+
+The folder is a version that `sociolect train --backbone lstm` made from that corpus. The machine should be
+otherwise idle, and the memory figure needs Linux.
+"""
+
+import argparse
+import asyncio
+import multiprocessing
+import re
+import time
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from glba_corpora import add_corpus_arguments, read_corpus
+from lstm_trials import descent_on
+
+from sociolect.engines import Home, Style, Turn
+from sociolect.engines.glba import GlbaEngine
+from sociolect.engines.glba.beam import Beam
+from sociolect.engines.glba.description import Description
+from sociolect.engines.glba.lstm.loss import outputs_for
+from sociolect.engines.glba.lstm.pairs import IGNORED, Pairs
+from sociolect.engines.glba.lstm.planning import pairs_of
+from sociolect.engines.glba.lstm.run import Plan, Run
+from sociolect.engines.glba.sampling import Sampler
+from sociolect.engines.glba.script import Line
+from sociolect.engines.glba.searching import search
+from sociolect.engines.glba.speaker import load_lstm
+from sociolect.engines.glba.training.passages import answers_of
+
+ROUNDS, STEPS, PROMPTS = 4, 15, 20
+
+
+def training(reader, answers, work: Path) -> None:
+    """Rounds alternate, so that a change in the machine's pace falls on both alike."""
+    plan = Plan(**reader.backbone.blueprint.model_dump(), seed=0)
+    examples = list(pairs_of(reader.script, answers, plan.groups))
+    descent = descent_on(work, plan, examples, examples[:10])
+    network, pairs, size = descent.network, Pairs(Run(work).training), plan.recipe.batch
+    optimiser, rng = torch.optim.Adam(network.parameters(), 1e-4), np.random.default_rng(0)
+
+    def plain(rows):
+        batch = pairs.batch(rows)
+        optimiser.zero_grad()
+        logits = network.logits(outputs_for(network, batch))
+        torch.nn.functional.cross_entropy(logits.flatten(0, 1), batch.replies.flatten()).backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), plan.recipe.clip)
+        optimiser.step()
+
+    loops = {
+        "ours": (descent.step, pairs.shuffled(pairs.rows(), size, [0])),
+        "plain": (plain, (rng.choice(len(examples), size) for _ in range(ROUNDS * STEPS + 1))),
+    }
+    seconds, tokens = dict.fromkeys(loops, 0.0), dict.fromkeys(loops, 0)
+    for step, batches in loops.values():
+        step(next(batches))
+    for name, (step, batches) in ROUNDS * list(loops.items()):
+        for rows in islice(batches, STEPS):
+            tokens[name] += int((pairs.batch(rows).replies != IGNORED).sum())
+            start = time.perf_counter()
+            step(rows)
+            seconds[name] += time.perf_counter() - start
+    ours, theirs = (tokens[name] / seconds[name] for name in loops)
+    print(f"Training: {ours:,.0f} reply tokens a second, plain loop {theirs:,.0f}: {ours / theirs:.1f}x")
+
+
+class OneAtATime:
+    """Stands in for the sampler and for the backbone, and gives each a single hypothesis at a time."""
+
+    def __init__(self, sampler, backbone) -> None:
+        self._sampler, self._backbone = sampler, backbone
+
+    def shortlists(self, states, last_two, *rest):
+        rows = zip(states.split(1), last_two, strict=True)
+        return [self._sampler.shortlists(state, [two], *rest)[0] for state, two in rows]
+
+    def run(self, steps):
+        try:
+            wants = next(steps)
+            while True:
+                wants = steps.send([self._backbone.read([reading])[0] for reading in wants])
+        except StopIteration as stop:
+            return stop.value
+
+
+def beam(reader, version, prompts: list[str]) -> None:
+    group = next(iter(version.description.groups), None)
+    sampler = Sampler(reader, version, Style(group), np.random.default_rng(0))
+    loop, batched, looped, same = OneAtATime(sampler, reader.backbone), 0.0, 0.0, 0
+    for text in prompts:
+        [prompt] = reader.run([reader.prompt(reader.script.prompt([Line(False, text)], group))])
+        start = time.perf_counter()
+        [ours] = reader.run([search(reader, sampler, prompt, Beam())])
+        middle = time.perf_counter()
+        theirs = loop.run(search(reader, loop, prompt, Beam()))
+        batched, looped = batched + middle - start, looped + time.perf_counter() - middle
+        same += [it.tokens for it in ours] == [it.tokens for it in theirs]
+    print(
+        f"Beam of 30: {batched / len(prompts):.3f} s, loop over hypotheses {looped / len(prompts):.3f} s: "
+        f"{looped / batched:.1f}x. The same N-best list for {same} of {len(prompts)} prompts"
+    )
+
+
+def serving(version: Path, prompts: list[str]) -> None:
+    async def serve() -> float:
+        engine = GlbaEngine(GlbaEngine.Options(), version)
+        model = await engine.load(Home(version, version, archive=None))
+        start = time.perf_counter()
+        for text in prompts:
+            conversation = model.converse("channel", 0)
+            conversation.hear(Turn("someone", text, answer_in=Style(next(iter(model.voices()), None))))
+            async for _ in conversation.respond():
+                pass
+        await engine.close()
+        return (time.perf_counter() - start) / len(prompts)
+
+    seconds = asyncio.run(serve())
+    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
+    print(f"Serving: {seconds:.2f} s a reply, and {peak / 1e6:.0f} MB at the peak")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_corpus_arguments(parser)
+    parser.add_argument("version", type=Path)
+    arguments = parser.parse_args()
+    answers = answers_of(read_corpus(arguments.corpora / f"{arguments.corpus}.train.jsonl.gz", 20_000))
+    prompts = [answer.query for answer in answers if answer.query][::499][:PROMPTS]
+    reader, repertoire = load_lstm(Description.read(arguments.version).backbone, arguments.version)
+    training(reader, answers, arguments.work / "speed")
+    beam(reader, repertoire.own, prompts)
+    fresh = multiprocessing.get_context("spawn").Process(target=serving, args=(arguments.version, prompts))
+    fresh.start()
+    fresh.join()
+
+
+if __name__ == "__main__":
+    main()
