@@ -12,8 +12,9 @@ run: install
 
 install: .venv/.installed
 
+# Two workers share the cores, so PyTorch's idle threads must sleep rather than spin.
 test: .venv/.dev
-	$(BIN)/pytest $(ARGS)
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 # The checkers can't follow the editable install, so they read the checkout through a link with the package's name.
 lint: .venv/.dev

@@ -29,6 +29,7 @@ async def test_the_starter_styles_differ_on_the_first_day_and_a_restart_keeps_th
     male, female = await replies_as(world, "male"), await replies_as(world, "female")
     assert sum(reply[0].islower() for reply in male) >= 3
     assert sum(reply[0].isupper() for reply in female) >= 3
+    await world.enable("mrdf")  # simcord allows a restart five seconds, too few to preload a backbone
     await world.restart()
     assert "I answer you as **female**" in await world.command(world.admin, "style")
     assert len(await world.logged()) == 2 * len(PROMPTS)

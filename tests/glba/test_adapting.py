@@ -7,15 +7,15 @@ from sociolect.engines.glba.script import Line, Script
 from sociolect.engines.glba.training.adapting import fit_adapter
 
 
-def test_a_fitted_adapter_makes_its_replies_likelier(tiny_folder, tmp_path):
-    lines, script, path = [Line(False, "hi")], Script(tiny_folder), tmp_path / "adapter.safetensors"
-    fit_adapter(tiny_folder, [(lines, ["good to see you", "hello there"])] * 160, lambda *_: None).save(
+def test_a_fitted_adapter_makes_its_replies_likelier(tiny_backbone, tmp_path):
+    lines, script, path = [Line(False, "hi")], Script(tiny_backbone), tmp_path / "adapter.safetensors"
+    fit_adapter(tiny_backbone, [(lines, ["good to see you", "hello there"])] * 160, lambda *_: None).save(
         path, "tiny"
     )
     prompt, [reply] = script.opening + script.prompt(lines), script.encode(["hello there"])
 
     def loss(adapter):
-        backbone = PlainBackbone(tiny_folder, torch.device("cpu"), adapter)
+        backbone = PlainBackbone(tiny_backbone, torch.device("cpu"), adapter)
         [past] = backbone.read([(None, prompt + reply)])
         return cross_entropy(backbone.logits(past.states[len(prompt) - 1 : -1]), torch.tensor(reply))
 

@@ -46,14 +46,16 @@ def added_loss(reference, other):
     return float((reference.exp() * (reference - other)).sum(1).mean())
 
 
-def test_plain_route_matches_transformers(tiny_folder):
-    plain = PlainBackbone(tiny_folder, torch.device("cpu"))
-    torch.testing.assert_close(branching(plain), whole(tiny_folder), atol=1e-4, rtol=0)
+def test_plain_route_matches_transformers(tiny_backbone):
+    plain = PlainBackbone(tiny_backbone, torch.device("cpu"))
+    torch.testing.assert_close(branching(plain), whole(tiny_backbone), atol=1e-4, rtol=0)
 
 
-def test_tuned_route_matches_the_plain_one(tiny_folder):
-    backbone = tuned.TunedBackbone(tiny_folder, json.loads((tiny_folder / "config.json").read_text()))
-    assert added_loss(branching(PlainBackbone(tiny_folder, torch.device("cpu"))), branching(backbone)) < 1e-3
+def test_tuned_route_matches_the_plain_one(tiny_backbone):
+    backbone = tuned.TunedBackbone(tiny_backbone, json.loads((tiny_backbone / "config.json").read_text()))
+    assert (
+        added_loss(branching(PlainBackbone(tiny_backbone, torch.device("cpu"))), branching(backbone)) < 1e-3
+    )
 
 
 def test_another_architecture_takes_the_plain_route(tmp_path):
@@ -74,14 +76,14 @@ def test_another_architecture_takes_the_plain_route(tmp_path):
         {"mlp_bias": True},
     ],
 )
-def test_kernels_decline_what_they_would_get_wrong(tiny_folder, change):
-    config = json.loads((tiny_folder / "config.json").read_text())
+def test_kernels_decline_what_they_would_get_wrong(tiny_backbone, change):
+    config = json.loads((tiny_backbone / "config.json").read_text())
     assert tuned.suits(config)
     assert not tuned.suits(config | change)
 
 
-def test_a_row_does_not_depend_on_its_batch(tiny_folder):
-    backbone = tuned.TunedBackbone(tiny_folder, json.loads((tiny_folder / "config.json").read_text()))
+def test_a_row_does_not_depend_on_its_batch(tiny_backbone):
+    backbone = tuned.TunedBackbone(tiny_backbone, json.loads((tiny_backbone / "config.json").read_text()))
     [alone] = backbone.read([(None, tokens(9))])
     _, among, _ = backbone.read([(None, tokens(2, 1)), (None, tokens(9)), (None, tokens(80, 2))])
     assert torch.equal(alone.states, among.states)
@@ -116,12 +118,12 @@ print(json.dumps(backbone.logits(past.states).log_softmax(1).tolist()))
 
 
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="forces an x86 instruction set")
-def test_the_oldest_x86_kernel_agrees(tiny_folder):
+def test_the_oldest_x86_kernel_agrees(tiny_backbone):
     oldest = os.environ | {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": "+sse2"}
-    command = [sys.executable, "-c", _FORCED, str(tiny_folder)]
+    command = [sys.executable, "-c", _FORCED, str(tiny_backbone)]
     forced = torch.tensor(
         json.loads(subprocess.run(command, env=oldest, capture_output=True, check=True).stdout)
     )
-    plain = PlainBackbone(tiny_folder, torch.device("cpu"))
+    plain = PlainBackbone(tiny_backbone, torch.device("cpu"))
     [past] = plain.read([(None, range(30))])
     assert added_loss(plain.logits(past.states).log_softmax(1), forced) < 1e-3

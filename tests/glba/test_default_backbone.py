@@ -19,7 +19,18 @@ from sociolect.engines.glba.reader import Reader
 from sociolect.engines.glba.script import Line
 from tests.glba.chats import ask, home
 
-PROMPTS = ["I finally passed my exam", "tea or coffee?", "my bus never came", "what did you have for lunch"]
+PROMPTS = [
+    "I finally passed my exam",
+    "tea or coffee?",
+    "my bus never came",
+    "what did you have for lunch",
+    "I lost my keys",
+    "we're painting the kitchen this weekend",
+    "my sister is visiting tomorrow",
+    "I started learning the guitar",
+]
+PIRATE_WORDS = re.compile(r"(?i)\b(ye|yer|matey|aye|arr)\b|in'")
+BARD_WORDS = re.compile(r"(?i)\b(th(ou|ee|y)|hath|doth|shall|tis|alas)\b")
 
 
 @pytest.fixture(scope="module")
@@ -41,10 +52,9 @@ async def test_the_four_styles_are_recognisable(model):
     ]
     assert all(text.islower() and "!" not in text for text in male)
     assert all(text[0].isupper() for text in female)
-    assert sum(bool(re.search(r"(?i)\b(ye|yer|be|matey|aye|arr)\b|in'", text)) for text in pirate) >= 3
-    assert (
-        sum(bool(re.search(r"(?i)\b(th(ou|ee|y)|hath|doth|shall|tis|friend)\b", text)) for text in bard) >= 3
-    )
+    for styled, words in ((pirate, PIRATE_WORDS), (bard, BARD_WORDS)):
+        assert sum(bool(words.search(text)) for text in styled) >= len(PROMPTS) / 2
+        assert not any(map(words.search, male + female))
 
 
 async def test_it_usually_remembers_the_turn_before_last(model):

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from sociolect.engines import ScoringJob, TooLittleData, Transcript, Utterance
+from sociolect.engines.glba import GlbaEngine
 from sociolect.engines.glba.backbones.tuned import TunedBackbone
 from sociolect.engines.glba.scoring import scorecard
 from sociolect.engines.glba.training import clock
@@ -158,3 +159,11 @@ def test_the_scorecard_without_its_extra(engine, monkeypatch, caplog):
     monkeypatch.setattr(scorecard, "find_spec", lambda name: None)
     assert {"perplexity", "variety", "copied", "style"} - set(scored(engine, None)) == {"style"}
     assert ".[eval]" in caplog.text
+
+
+def test_a_second_architecture_learns_english_with_no_advice(tmp_path):
+    engine = GlbaEngine(GlbaEngine.Options(backbone="distilbert/distilgpt2"), tmp_path)
+    _, report = train(engine, chat(60), tmp_path)
+    assert report.after["perplexity"] < 30
+    assert "language" not in " ".join(report.notes)
+    assert any("mate" in reply for _, group, reply in report.samples if group == "ben")

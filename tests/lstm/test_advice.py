@@ -2,13 +2,12 @@
 
 import re
 
-from sociolect.engines.glba import GlbaEngine
 from sociolect.engines.glba.backbones import files
 from sociolect.engines.glba.script import Script
 from sociolect.engines.glba.shipped import DEFAULT_BACKBONE
 from sociolect.engines.glba.training.advice import is_strained, recommendation
 from sociolect.engines.glba.training.passages import Message
-from tests.glba.chats import chat, train
+from tests.glba.chats import train
 from tests.lstm.small import japanese_chat, lstm_engine
 
 ENGLISH = [
@@ -42,11 +41,3 @@ def test_training_notices_the_language_and_measures_both_backbones(tiny_backbone
     _, report = train(engine, japanese_chat(30), tmp_path, "v2", current=first, backbone="lstm")
     assert report.better
     assert f"{tiny_backbone} {own:.2f}" in report.notes[-1]
-
-
-def test_a_second_architecture_learns_english_with_no_advice(tmp_path):
-    engine = GlbaEngine(GlbaEngine.Options(backbone="distilbert/distilgpt2"), tmp_path)
-    _, report = train(engine, chat(60), tmp_path)
-    assert report.after["perplexity"] < 30
-    assert "language" not in " ".join(report.notes)
-    assert any("mate" in reply for _, group, reply in report.samples if group == "ben")
