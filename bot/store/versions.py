@@ -2,9 +2,12 @@
 
 from dataclasses import astuple, dataclass
 
+from aiosqlite import Connection
+
 from sociolect.bot.store.database import Database
 
-_SELECT = "SELECT server, engine, number, job, backbone, last_key, used_logs, active, tainted FROM versions"
+_COLUMNS = "server, engine, number, job, backbone, last_key, used_logs, active, tainted"
+_SELECT = f"SELECT {_COLUMNS} FROM versions"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,26 +44,33 @@ async def withdrawals(db: Database, server: str) -> int:
 
 
 async def add(db: Database, version: Version, withdrawals_seen: int) -> bool:
-    """Record a version, unless messages were taken back while it was being trained."""
-    added = await db.write(
-        "INSERT INTO versions (server, engine, number, job, backbone, last_key, used_logs, active, tainted)"
-        " SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9 FROM servers WHERE id = ?1 AND withdrawals = ?10",
-        (*astuple(version), withdrawals_seen),
-    )
-    return added == 1
+    """Record a version and switch to it, unless messages were taken back while it was being trained."""
+    async with db.transaction() as connection:
+        added = await connection.execute(
+            f"INSERT INTO versions ({_COLUMNS})"
+            " SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9 FROM servers WHERE id = ?1 AND withdrawals = ?10",
+            (*astuple(version), withdrawals_seen),
+        )
+        if added.rowcount:
+            await _switch(connection, version.server, version.engine, version.number)
+    return added.rowcount == 1
 
 
 async def switch(db: Database, server: str, engine: str, number: int | None) -> None:
     """Make one version answer, or the starter for None, in a single step that every process sees."""
     async with db.transaction() as connection:
-        await connection.execute(
-            "UPDATE versions SET active = 0 WHERE server = ? AND engine = ?", (server, engine)
-        )
-        await connection.execute(
-            "UPDATE versions SET active = 1 WHERE server = ? AND engine = ? AND number = ?",
-            (server, engine, number),
-        )
-        await connection.execute("UPDATE servers SET revision = revision + 1 WHERE id = ?", (server,))
+        await _switch(connection, server, engine, number)
+
+
+async def _switch(connection: Connection, server: str, engine: str, number: int | None) -> None:
+    await connection.execute(
+        "UPDATE versions SET active = 0 WHERE server = ? AND engine = ?", (server, engine)
+    )
+    await connection.execute(
+        "UPDATE versions SET active = 1 WHERE server = ? AND engine = ? AND number = ?",
+        (server, engine, number),
+    )
+    await connection.execute("UPDATE servers SET revision = revision + 1 WHERE id = ?", (server,))
 
 
 async def taint(db: Database, server: str, first_key: int, discord_only: bool) -> None:

@@ -31,7 +31,6 @@ class Shelf:
         if not await versions.add(self._db, version, withdrawals_seen):
             await asyncio.to_thread(erase, self._folder(version))
             raise SociolectError("Messages were erased during training, so its result was too. Train again.")
-        await versions.switch(self._db, version.server, version.engine, version.number)
         await self.prune(version.server, version.engine)
 
     async def roll_back(self, server: str) -> dict[str, str]:
