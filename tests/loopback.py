@@ -172,6 +172,7 @@ class Discord:
         async for frame in socket:
             match frame.json() if frame.type is WSMsgType.TEXT else None:
                 case {"op": 1}:
+                    await asyncio.sleep(self._latency)
                     await socket.send_json({"op": 11})
                 case {"op": 2} if not self.intent_allowed:
                     await socket.close(code=4014)

@@ -1,6 +1,7 @@
 """`sociolect run`."""
 
 import asyncio
+import gc
 import logging
 import sys
 from typing import Any
@@ -26,6 +27,7 @@ def run(shard_count: int | None, shard_ids: str | None) -> None:
         from sociolect.bot.cogs import standalone  # the other commands start without discord.py
 
         _start_logging()
+        _tune_interpreter()
         with asyncio.Runner() as runner:
             runner.get_loop().set_exception_handler(_log_stray_failure)
             runner.run(standalone.run(settings, token, shards))
@@ -38,6 +40,13 @@ def _start_logging() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", handlers=[handler])
     logging.getLogger("sociolect").setLevel(logging.INFO)
     sys.excepthook = report_crash
+
+
+def _tune_interpreter() -> None:
+    # A full collection walks all of PyTorch's objects, and holds the event loop for a third of a second.
+    gc.set_threshold(*gc.get_threshold()[:2], 200)
+    # GLBA's thread gives up the GIL at every tensor operation, and a busy loop would keep it for 5 ms.
+    sys.setswitchinterval(0.0001)
 
 
 def _log_stray_failure(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

@@ -1,12 +1,15 @@
-"""Uses fewer threads while other programs want the cores.
+"""Uses fewer threads while other programs, or a busy event loop, want the cores.
 
 A token takes some 160 parallel steps, each of which waits for its slowest thread. If the system has set one
 of them aside, every step can cost a time slice, and one thread alone would be ten times quicker.
 """
 
+import sys
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from time import monotonic, process_time
+from time import monotonic
 
 import torch
 from threadpoolctl import ThreadpoolController
@@ -29,10 +32,10 @@ class Throttle:
         """Wrap work that should keep every thread busy."""
         if self.threads < self._most and monotonic() > self._retry_at:
             self._use(self._most)
-        wall, cpu = monotonic(), process_time()
+        wall, cpu = monotonic(), _workers_time()
         yield
         self._wall += monotonic() - wall
-        self._cpu += process_time() - cpu
+        self._cpu += _workers_time() - cpu
         if self._wall >= _SAMPLE_SECONDS:
             cores = self._cpu / self._wall
             self._wall = self._cpu = 0.0
@@ -43,3 +46,10 @@ class Throttle:
     def _use(self, threads: int) -> None:
         self._openmp.limit(limits=threads)
         self.threads, self._wall, self._cpu = threads, 0.0, 0.0
+
+
+def _workers_time() -> float:
+    """The process's CPU time without the main thread's, which runs the event loop. Only Linux can tell."""
+    if sys.platform == "linux" and (main := threading.main_thread().ident):
+        return time.process_time() - time.clock_gettime(time.pthread_getcpuclockid(main))
+    return time.process_time()

@@ -10,7 +10,7 @@ from sociolect.engines.glba import throttle
 def test_a_starved_worker_gives_up_threads_for_a_while(monkeypatch):
     most, clocks = torch.get_num_threads(), {"wall": 0.0, "cpu": 0.0}
     monkeypatch.setattr(throttle, "monotonic", lambda: clocks["wall"])
-    monkeypatch.setattr(throttle, "process_time", lambda: clocks["cpu"])
+    monkeypatch.setattr(throttle, "_workers_time", lambda: clocks["cpu"])
 
     def work(watcher, seconds, cores):
         with watcher.watching():
