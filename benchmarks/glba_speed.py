@@ -44,9 +44,9 @@ PROMPTS = [
 class FullLength(Sampler):
     """The product's sampler, made to write exactly as many tokens as its peers."""
 
-    def _extend(self, alike, openers, shortlist):
+    def _extend(self, alike, habits, shortlist):
         shortlist.voiced[shortlist.units == lexicon.END] = -np.inf
-        super()._extend(alike, openers, shortlist)
+        super()._extend(alike, habits, shortlist)
 
 
 def seconds(work: Callable[[], object], repeats: int = 3) -> float:

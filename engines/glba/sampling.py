@@ -1,5 +1,6 @@
 """Writes several drafts of a reply side by side, a token at a time."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ _ENOUGH = 0.85  # of the drafts finished
 _MOST_PUSH = 2.5
 _REPEAT_COST = 0.8
 _COMMA_COST = 0.4
+_EMOJI_COST = 0.6  # for each recent post that ended in one, which the backbone would copy for ever
 _SIBLING_COST = 0.4  # spreads the drafts out, so that ranking has a real choice
 _WIND_DOWN = 0.15  # for the ending, for each token past the usual length
 _SENSE_RANGE = 4.0
@@ -69,6 +71,13 @@ class Shortlist(NamedTuple):
     gate: float
 
 
+class _Habits(NamedTuple):
+    """What the bot's last few replies did."""
+
+    openers: Counter[int]
+    emoji_endings: int
+
+
 class Sampler:
     def __init__(self, reader: Reader, version: Version, style: Style, rng: np.random.Generator) -> None:
         self._reader, self._version, self._rng = reader, version, rng
@@ -82,9 +91,12 @@ class Sampler:
         self.most_tokens = int(16 + 1.5 * self._usual_length)
 
     def write(self, prompt: Past, count: int, recent: Sequence[Sequence[int]] = ()) -> Steps[list[Draft]]:
-        """`recent` is the bot's last few replies, whose ways of starting are not to become a habit."""
+        """`recent` is the bot's last few replies, whose starts and endings are not to become a habit."""
         context = self._reader.newest_states(prompt, CONTEXT_STATES)
-        openers = Counter(tokens[0] for tokens in recent if tokens)
+        habits = _Habits(
+            Counter(tokens[0] for tokens in recent if tokens),
+            sum(_is_symbol(self._reader.script.decode(tokens)[-1:]) for tokens in recent),
+        )
         drafts = [Draft() for _ in range(count)]
         # Drafts that are the same so far share a row; finished ones have none.
         rows = [(prompt, drafts)]
@@ -94,7 +106,7 @@ class Sampler:
             shortlists = self.shortlists(states, last_two, length, context)
             going: dict[tuple[Past, int], list[Draft]] = {}
             for (past, alike), shortlist in zip(rows, shortlists, strict=True):
-                self._extend(alike, openers, shortlist)
+                self._extend(alike, habits, shortlist)
                 for draft in alike:
                     if not draft.ended:
                         going.setdefault((past, draft.tokens[-1]), []).append(draft)
@@ -151,8 +163,8 @@ class Sampler:
         )
         return [Shortlist(*row) for row in zip(*(column.cpu().numpy() for column in columns), strict=True)]
 
-    def _extend(self, alike: list[Draft], openers: Counter[int], shortlist: Shortlist) -> None:
-        scores = self._scores(alike[0].tokens, openers, shortlist)
+    def _extend(self, alike: list[Draft], habits: _Habits, shortlist: Shortlist) -> None:
+        scores = self._scores(alike[0].tokens, habits, shortlist)
         for draft in alike:
             pick = (scores / self._taste.temperature + self._rng.gumbel(size=len(scores))).argmax()
             scores[pick] -= _SIBLING_COST
@@ -166,17 +178,20 @@ class Sampler:
                 draft.stock += float(shortlist.stock[pick])
                 draft.backbone += float(shortlist.backbone[pick])
 
-    def _scores(self, so_far: list[int], openers: Counter[int], shortlist: Shortlist) -> NDArray[np.float32]:
+    def _scores(self, so_far: list[int], habits: _Habits, shortlist: Shortlist) -> NDArray[np.float32]:
         tokens, units, voiced, backbone, stock, push, _ = shortlist
         pieces = [self._reader.script.pieces[token] for token in tokens.tolist()]
         # Only where a word begins: meddling inside one would misspell it.
         words = np.array([piece[-1:].isalpha() and (piece[0] == " " or not so_far) for piece in pieces])
-        used = Counter(so_far) if so_far else openers
+        used = Counter(so_far) if so_far else habits.openers
         repeats = np.array([used[token] for token in tokens.tolist()])
 
         # A group's favourite word is pushed once, or it would be glued onto everything.
         scores: NDArray[np.float32] = voiced + np.clip(push, -_MOST_PUSH, _MOST_PUSH * (repeats == 0))
         scores -= repeats * (_REPEAT_COST * words + _COMMA_COST * np.equal(pieces, ","))
+        if habits.emoji_endings:
+            emoji = np.array([piece[:1] == " " and _is_symbol(piece[1:2]) for piece in pieces])
+            scores -= _EMOJI_COST * habits.emoji_endings * emoji
         if words.any():
             cliche = np.maximum(stock - _CLICHE_FROM, 0) * (units >= lexicon.POOLS)
             sense = np.maximum(backbone - backbone.max(), -_SENSE_RANGE)
@@ -193,6 +208,11 @@ def _sense(voiced: Tensor, backbone: Tensor) -> Tensor:
     return torch.lerp(
         backbone.clamp(min=-30), voiced.clamp(min=-30), (voiced - backbone - _SLANG).nan_to_num().clamp(0, 1)
     )
+
+
+def _is_symbol(character: str) -> bool:
+    """True of an emoji, and of the mark that stands for its first bytes."""
+    return bool(character) and unicodedata.category(character) == "So"
 
 
 def _enough(drafts: Sequence[Draft], overrun: float) -> bool:

@@ -72,6 +72,12 @@ async def test_it_does_not_loop_when_its_partner_does(model):
     assert len(set(posts)) == 6
 
 
+async def test_an_emoji_does_not_become_a_habit(model):
+    history = ["hi", "Hello! 😂", "long day", "Poor you! 😂", "I should eat", "You really should! 😂"]
+    asked = (ask(model, "pasta probably", "female", seed=n, history=history) for n in range(5))
+    assert sum(reply.text.endswith("😂") for reply in await asyncio.gather(*asked)) <= 2
+
+
 async def test_the_tuned_route_is_close_to_float32(model):
     reader, folder = Reader(shipped.DEFAULT_BACKBONE), files.fetch(shipped.DEFAULT_BACKBONE)
     adapter = Adapter.load(shipped.adapter_file(), files.fingerprint(folder.glob("model*.safetensors")))
