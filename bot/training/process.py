@@ -14,6 +14,7 @@ logger = logging.getLogger(__name__)
 # OpenMP's idle threads spin for long by default, which all but stops the work when a core is busy.
 BRIEF_SPINNING = {"GOMP_SPINCOUNT": "2000"}
 
+_LOWEST_PRIORITY = 19
 _MAX_LINE = 2**22
 # An engine keeps to its budget, but a first download or a busy machine can push it well over.
 _OVERTIME = 30 * 60
@@ -32,6 +33,9 @@ async def train_in_subprocess(order: Order, progress: Progress) -> TrainingRepor
     )
     assert process.stdin and process.stdout
     try:
+        if order.yields:  # from here, as the worker's imports would otherwise compete with replies
+            with suppress(ProcessLookupError):
+                os.setpriority(os.PRIO_PROCESS, process.pid, _LOWEST_PRIORITY)
         process.stdin.write(order.model_dump_json().encode() + b"\n")
         async with asyncio.timeout(2 * order.seconds + _OVERTIME):
             async for line in process.stdout:

@@ -32,8 +32,6 @@ def main() -> None:
     updates = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding="utf-8")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a library's print must not read as an update
     os.umask(0o077)
-    if order.yields:
-        os.nice(19)
     threading.Thread(target=_die_with_parent, daemon=True).start()
 
     def send(update: Update) -> None:

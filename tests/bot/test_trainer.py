@@ -72,6 +72,18 @@ async def test_jobs_take_turns_and_cancelling_ends_the_process(app):
     assert (await learnt(app), await learnt(app, "other")) == ("nothing", "three / four")
 
 
+@pytest.mark.parametrize("serving", [True, False])
+async def test_only_a_job_beside_a_live_bot_gets_the_lowest_priority(settings, serving):
+    app = await App.open(settings, serving=serving)
+    try:
+        await servers.ensure(app.db, "local")
+        await store(app, "ann: train slowly", "bob: ok")
+        pid = await under_way(app.trainer.start("local", ["parrot"]))
+        assert os.getpriority(os.PRIO_PROCESS, pid) == (19 if serving else os.getpriority(os.PRIO_PROCESS, 0))
+    finally:
+        await app.close()
+
+
 @pytest.mark.parametrize("overrides", [{"training": {"keep_versions": 2}}])
 async def test_old_versions_are_pruned_and_rollback_walks_back_to_the_starter(trained):
     for line in ("ann: three", "bob: four"):
