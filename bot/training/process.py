@@ -20,9 +20,9 @@ _MAX_LINE = 2**22
 _OVERTIME = 30 * 60
 
 
-async def train_in_subprocess(order: Order, progress: Progress) -> TrainingReport:
+async def train_in_subprocess(order: Order, progress: Progress, *, yields: bool) -> TrainingReport:
     # Two processes that each spread over all the cores run far slower than one after the other.
-    threads = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 2) // 2))} if order.yields else {}
+    threads = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 2) // 2))} if yields else {}
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "sociolect.bot.training.worker"),
         stdin=asyncio.subprocess.PIPE,
@@ -33,7 +33,7 @@ async def train_in_subprocess(order: Order, progress: Progress) -> TrainingRepor
     )
     assert process.stdin and process.stdout
     try:
-        if order.yields:  # from here, as the worker's imports would otherwise compete with replies
+        if yields:  # from here, as the worker's imports would otherwise compete with replies
             with suppress(ProcessLookupError):
                 os.setpriority(os.PRIO_PROCESS, process.pid, _LOWEST_PRIORITY)
         process.stdin.write(order.model_dump_json().encode() + b"\n")

@@ -16,7 +16,6 @@ class Order(BaseModel):
     current: Path | None
     backbone: str | None
     seconds: float
-    yields: bool  # to a bot that is answering meanwhile
     fresh: bool = False
 
 

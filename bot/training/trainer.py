@@ -150,12 +150,11 @@ class Trainer:
             else None,
             backbone=version.backbone,
             seconds=job.seconds,
-            yields=self._yields,
             fresh=job.fresh,
         )
         await asyncio.to_thread(output.mkdir, mode=0o700, parents=True)
         try:
-            report = await train_in_subprocess(order, job.advance)
+            report = await train_in_subprocess(order, job.advance, yields=self._yields)
         except TooLittleData:
             if not replacing:
                 raise
