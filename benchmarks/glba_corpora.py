@@ -5,8 +5,8 @@ from itertools import islice
 from pathlib import Path
 from tempfile import gettempdir
 
-from sociolect.bot.importing import read_messages
-from sociolect.bot.training.transcripts import build_transcripts
+from sociolect.bot.imports import read_messages
+from sociolect.bot.transcripts.building import build_transcripts
 from sociolect.engines import Transcript
 
 

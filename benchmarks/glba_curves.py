@@ -14,9 +14,10 @@ from glba_corpora import add_corpus_arguments, read_corpus
 from matplotlib.figure import Figure
 
 from sociolect.engines import Style
-from sociolect.engines.glba.reader import Reader
+from sociolect.engines.glba.backbones.formats import Line
+from sociolect.engines.glba.backbones.language_model import LanguageModel
+from sociolect.engines.glba.model.version import LoadedVersions
 from sociolect.engines.glba.scoring.scorecard import Answer, Panel, answer_all, exchanges_of
-from sociolect.engines.glba.script import Line
 from sociolect.engines.glba.shipped import DEFAULT_BACKBONE
 from sociolect.engines.glba.training.clock import Clock
 from sociolect.engines.glba.training.examples import bare_perplexity
@@ -28,8 +29,7 @@ from sociolect.engines.glba.training.passages import (
     passages_of,
 )
 from sociolect.engines.glba.training.states import StateCache, read_passages
-from sociolect.engines.glba.training.teaching import Syllabus, teach
-from sociolect.engines.glba.version import Repertoire
+from sociolect.engines.glba.training.teaching import Dataset, teach
 
 STRENGTHS = (0.5, 1.0, 2.0)
 FLUENCY_JUDGE = "distilbert/distilgpt2"
@@ -41,7 +41,7 @@ AXES = {
 Curves = dict[str, dict[float, dict[str, float]]]
 
 
-def perplexity(judge: Reader, answers: Sequence[Answer]) -> float:
+def perplexity(judge: LanguageModel, answers: Sequence[Answer]) -> float:
     passages = (Passage((Line(True, it.text),), {0: Message(it.text, None, 0)}) for it in answers)
     return bare_perplexity(judge.backbone, list(chain.from_iterable(read_passages(judge, passages))))
 
@@ -73,20 +73,18 @@ def main() -> None:
     )
     messages = messages_of(train)
     groups = sorted({message.group for message in messages if message.group})
-    syllabus = Syllabus(
-        messages, in_reading_order(passages_of(train), messages)[: arguments.passages], groups
-    )
-    reader, judge, clock = Reader(DEFAULT_BACKBONE), Reader(FLUENCY_JUDGE), Clock(lambda *_: None)
-    cache = StateCache(arguments.work / arguments.corpus, reader.fingerprint)
+    dataset = Dataset(messages, in_reading_order(passages_of(train), messages)[: arguments.passages], groups)
+    lm, judge, clock = LanguageModel(DEFAULT_BACKBONE), LanguageModel(FLUENCY_JUDGE), Clock(lambda *_: None)
+    cache = StateCache(arguments.work / arguments.corpus, lm.fingerprint)
     panel, exchanges = Panel(messages, messages_of(test), groups), exchanges_of(test, arguments.contexts, 0)
 
-    static, dyna = (teach(reader, syllabus, clock, cache, 0, gated=it).version for it in (False, True))
+    static, dyna = (teach(lm, dataset, clock, cache, 0, gated=it).version for it in (False, True))
     variants = {"no group": (dyna, [0.0]), "Static": (static, STRENGTHS), "Dyna": (dyna, STRENGTHS)}
     curves: Curves = {variant: {} for variant in variants}
     for variant, (version, strengths) in variants.items():
         for strength in strengths:
             styles = [Style(group, strength) for group in groups]
-            answers = answer_all(reader, Repertoire(version, version), exchanges, styles, clock, 0)
+            answers = answer_all(lm, LoadedVersions(version, version), exchanges, styles, clock, 0)
             card = curves[variant][strength] = panel.rate(answers) | {
                 "perplexity": perplexity(judge, answers)
             }

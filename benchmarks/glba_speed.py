@@ -19,14 +19,15 @@ import numpy as np
 import torch
 
 from sociolect.engines import Home, Model, Reply, Style, Turn
-from sociolect.engines.glba import GlbaEngine, lexicon
-from sociolect.engines.glba.backbones import files
-from sociolect.engines.glba.reader import Reader
-from sociolect.engines.glba.sampling import Sampler
-from sociolect.engines.glba.script import Line
+from sociolect.engines.glba import GlbaEngine
+from sociolect.engines.glba.backbones.formats import Line
+from sociolect.engines.glba.backbones.language_model import LanguageModel
+from sociolect.engines.glba.generation.sampling import Sampler
+from sociolect.engines.glba.model import lexicon
 from sociolect.engines.glba.shipped import DEFAULT_BACKBONE
 from sociolect.engines.glba.speaker import Speaker
 from sociolect.engines.glba.training.starter import starter_chat
+from sociolect.engines.text import hub
 
 PROMPT_TOKENS, NEW_TOKENS, SAMPLES, CHANNELS = 65, 20, 8, 8
 PROMPTS = [
@@ -96,8 +97,8 @@ async def serve(backbone: str, version: Path | None, folder: Path) -> tuple[floa
     return in_turn / len(PROMPTS), replies
 
 
-def steps(reader: Reader, prompt: Sequence[int], folder: Path) -> None:
-    [past] = reader.backbone.read([(None, prompt)])
+def steps(lm: LanguageModel, prompt: Sequence[int], folder: Path) -> None:
+    [past] = lm.backbone.forward([(None, prompt)])
     weights = sum(path.stat().st_size for path in folder.glob("model*.safetensors")) // 2  # from 16 bits to 8
     memory = torch.ones(weights // 4)
     floor = seconds(memory.sum, 15)
@@ -105,9 +106,7 @@ def steps(reader: Reader, prompt: Sequence[int], folder: Path) -> None:
     for rows in (1, 4, 8, 64):
 
         def step(rows: int = rows) -> None:
-            reader.backbone.logits(
-                torch.cat([it.states for it in reader.backbone.read([(past, [5])] * rows)])
-            )
+            lm.backbone.logits(torch.cat([it.states for it in lm.backbone.forward([(past, [5])] * rows)]))
 
         took = seconds(step, 15)
         print(f"a step of {rows} rows: {1000 * took:.1f} ms, {took / floor:.1f}x that")
@@ -121,18 +120,18 @@ def compare(backbone: str, scratch: Path, whole_reply: float, replies: Sequence[
     import ctranslate2
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    folder, speaker = files.fetch(backbone), Speaker(backbone, scratch, lambda *_: None)
-    reader, starter = speaker.reader, speaker.repertoire(None).starter
+    folder, speaker = hub.fetch(backbone), Speaker(backbone, scratch, lambda *_: None)
+    lm, starter = speaker.lm, speaker.versions(None).starter
     tokenizer = AutoTokenizer.from_pretrained(folder)
     text = tokenizer.encode(starter_text())
     prompt = text[:PROMPT_TOKENS]
-    steps(reader, prompt, folder)
+    steps(lm, prompt, folder)
 
     def ours() -> None:
-        sampler = FullLength(reader, starter, Style("female"), np.random.default_rng(0))
+        sampler = FullLength(lm, starter, Style("female"), np.random.default_rng(0))
         sampler.most_tokens = NEW_TOKENS
-        [past] = reader.backbone.read([(reader.opening, prompt)])
-        [drafts] = reader.run([sampler.write(past, SAMPLES)])
+        [past] = lm.backbone.forward([(lm.opening, prompt)])
+        [drafts] = lm.run([sampler.write(past, SAMPLES)])
         assert [len(draft.tokens) for draft in drafts] == [NEW_TOKENS] * SAMPLES
 
     reference = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
@@ -164,13 +163,13 @@ def compare(backbone: str, scratch: Path, whole_reply: float, replies: Sequence[
 
     one_each = []
     for asked, reply in zip(PROMPTS, replies, strict=True):
-        tokens = reader.script.opening + reader.script.prompt([Line(False, asked)])
+        tokens = lm.format.opening + lm.format.prompt([Line(False, asked)])
         start = time.perf_counter()
         generate(tokens, len(tokenizer.encode(reply)) + 1)
         one_each.append(time.perf_counter() - start)
     print(f"a whole reply {whole_reply:.2f} s; one transformers sample as long {fmean(one_each):.2f} s")
 
-    bare, targets = Reader(backbone, adapted=False).backbone, torch.tensor(text[1:])[:, None]
+    bare, targets = LanguageModel(backbone, adapted=False).backbone, torch.tensor(text[1:])[:, None]
     with torch.no_grad():
         exact = reference(torch.tensor([text[:-1]])).logits[0].log_softmax(1)
     rounded = bare.logits(bare.read([(None, text[:-1])])[0].states).log_softmax(1)

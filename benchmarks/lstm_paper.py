@@ -17,18 +17,18 @@ import torch
 from glba_corpora import add_corpus_arguments, read_corpus
 from lstm_trials import descent_on, interval, losses
 
-from sociolect.engines.glba.beam import Beam
+from sociolect.engines.glba.backbones.formats import TOKENIZER, one_line
+from sociolect.engines.glba.generation.beam import Beam
 from sociolect.engines.glba.lstm.network import NO_GROUP, Network
 from sociolect.engines.glba.lstm.pairs import Pair, Pairs, query_tokens, write_pairs
 from sociolect.engines.glba.lstm.planning import pairs_of
 from sociolect.engines.glba.lstm.recipe import Recipe
 from sociolect.engines.glba.lstm.run import Plan
-from sociolect.engines.glba.lstm.script import LstmScript
+from sociolect.engines.glba.lstm.script import LstmFormat
 from sociolect.engines.glba.lstm.vocabulary import END, learn_vocabulary
 from sociolect.engines.glba.scoring import surface
 from sociolect.engines.glba.scoring.judge import Judge
 from sociolect.engines.glba.scoring.relevance import Relevance
-from sociolect.engines.glba.script import TOKENIZER, one_line
 from sociolect.engines.glba.training.passages import answers_of
 
 GROUPS = ["female", "male"]
@@ -54,13 +54,13 @@ def best_reply(network: Network, pair: Pair, group: int) -> tuple[int, ...]:
 
 
 class Examiner:
-    def __init__(self, script: LstmScript, training, transcripts, contexts: int, work: Path) -> None:
+    def __init__(self, prompt_format: LstmFormat, training, transcripts, contexts: int, work: Path) -> None:
         test = [(it.id, answer) for it in transcripts for answer in answers_of([it])]
         test = [(chat, it) for chat, it in test if it.query and it.message.group in GROUPS]
         self._chats, self._answers = zip(
             *random.Random(0).sample(test, min(TEST_PAIRS, len(test))), strict=True
         )
-        self._script, self._pairs = script, list(pairs_of(script, self._answers, GROUPS))
+        self._script, self._pairs = prompt_format, list(pairs_of(prompt_format, self._answers, GROUPS))
         self._contexts, self._groups = contexts, np.array([pair.group for pair in self._pairs])
         write_pairs(work / "test", self._pairs, Recipe().longest)
         self._test = Pairs(work / "test")
@@ -120,20 +120,24 @@ def main() -> None:
 
     answers = answers_of(train)
     learn_vocabulary([one_line(it.message.text) for it in answers], 4000).save(str(work / TOKENIZER))
-    script = LstmScript(work, GROUPS)
+    prompt_format = LstmFormat(work, GROUPS)
     validation, labelled, unlabelled = (
-        list(pairs_of(script, [it for it in answers if it.query and low < it.message.lot <= high], GROUPS))
+        list(
+            pairs_of(
+                prompt_format, [it for it in answers if it.query and low < it.message.lot <= high], GROUPS
+            )
+        )
         for low, high in ((-1, VALIDATION), (VALIDATION, VALIDATION + LABELLED), (VALIDATION + LABELLED, 1))
     )
     labelled = [pair for pair in labelled if pair.group != NO_GROUP]
     print(f"{len(unlabelled):,} unlabelled pairs and {len(labelled):,} labelled", flush=True)
-    examiner = Examiner(script, answers, test, arguments.contexts, work)
+    examiner = Examiner(prompt_format, answers, test, arguments.contexts, work)
 
     def trained(pairs: list[Pair], start: Network | None = None, **changes) -> Network:
         sizes = {"embedding": width, "encoder_cells": width // 2, "decoder_cells": width}
         rate = 0.003 if start else 0.01
         recipe = Recipe(**sizes, batch=48, learning_rate=rate, annealed=True, dropout=0.1, **changes)
-        plan = Plan(recipe=recipe, vocabulary=len(script.pieces), groups=GROUPS, seed=0)
+        plan = Plan(recipe=recipe, vocabulary=len(prompt_format.pieces), groups=GROUPS, seed=0)
         descent = descent_on(work / "run", plan, pairs, validation)
         if start:
             for name, weights in descent.network.state_dict().items():

@@ -21,25 +21,25 @@ from lstm_trials import descent_on
 
 from sociolect.engines import Home, Style, Turn
 from sociolect.engines.glba import GlbaEngine
-from sociolect.engines.glba.beam import Beam
-from sociolect.engines.glba.description import Description
+from sociolect.engines.glba.backbones.formats import Line
+from sociolect.engines.glba.generation.beam import Beam
+from sociolect.engines.glba.generation.sampling import Sampler
+from sociolect.engines.glba.generation.searching import search
 from sociolect.engines.glba.lstm.loss import outputs_for
 from sociolect.engines.glba.lstm.pairs import IGNORED, Pairs
 from sociolect.engines.glba.lstm.planning import pairs_of
 from sociolect.engines.glba.lstm.run import Plan, Run
-from sociolect.engines.glba.sampling import Sampler
-from sociolect.engines.glba.script import Line
-from sociolect.engines.glba.searching import search
+from sociolect.engines.glba.model.description import Description
 from sociolect.engines.glba.speaker import load_lstm
 from sociolect.engines.glba.training.passages import answers_of
 
 ROUNDS, STEPS, PROMPTS = 4, 15, 20
 
 
-def training(reader, answers, work: Path) -> None:
+def training(lm, answers, work: Path) -> None:
     """Rounds alternate, so that a change in the machine's pace falls on both alike."""
-    plan = Plan(**reader.backbone.blueprint.model_dump(), seed=0)
-    examples = list(pairs_of(reader.script, answers, plan.groups))
+    plan = Plan(**lm.backbone.blueprint.model_dump(), seed=0)
+    examples = list(pairs_of(lm.format, answers, plan.groups))
     descent = descent_on(work, plan, examples, examples[:10])
     network, pairs, size = descent.network, Pairs(Run(work).training), plan.recipe.batch
     optimiser, rng = torch.optim.Adam(network.parameters(), 1e-4), np.random.default_rng(0)
@@ -88,16 +88,16 @@ class OneAtATime:
             return stop.value
 
 
-def beam(reader, version, prompts: list[str]) -> None:
+def beam(lm, version, prompts: list[str]) -> None:
     group = next(iter(version.description.groups), None)
-    sampler = Sampler(reader, version, Style(group), np.random.default_rng(0))
-    loop, batched, looped, same = OneAtATime(sampler, reader.backbone), 0.0, 0.0, 0
+    sampler = Sampler(lm, version, Style(group), np.random.default_rng(0))
+    loop, batched, looped, same = OneAtATime(sampler, lm.backbone), 0.0, 0.0, 0
     for text in prompts:
-        [prompt] = reader.run([reader.prompt(reader.script.prompt([Line(False, text)], group))])
+        [prompt] = lm.run([lm.prompt(lm.format.prompt([Line(False, text)], group))])
         start = time.perf_counter()
-        [ours] = reader.run([search(reader, sampler, prompt, Beam())])
+        [ours] = lm.run([search(lm, sampler, prompt, Beam())])
         middle = time.perf_counter()
-        theirs = loop.run(search(reader, loop, prompt, Beam()))
+        theirs = loop.run(search(lm, loop, prompt, Beam()))
         batched, looped = batched + middle - start, looped + time.perf_counter() - middle
         same += [it.tokens for it in ours] == [it.tokens for it in theirs]
     print(
@@ -131,9 +131,9 @@ def main() -> None:
     arguments = parser.parse_args()
     answers = answers_of(read_corpus(arguments.corpora / f"{arguments.corpus}.train.jsonl.gz", 20_000))
     prompts = [answer.query for answer in answers if answer.query][::499][:PROMPTS]
-    reader, repertoire = load_lstm(Description.read(arguments.version).backbone, arguments.version)
-    training(reader, answers, arguments.work / "speed")
-    beam(reader, repertoire.own, prompts)
+    lm, versions = load_lstm(Description.read(arguments.version).backbone, arguments.version)
+    training(lm, answers, arguments.work / "speed")
+    beam(lm, versions.own, prompts)
     fresh = multiprocessing.get_context("spawn").Process(target=serving, args=(arguments.version, prompts))
     fresh.start()
     fresh.join()

@@ -14,15 +14,15 @@ import torch
 from glba_corpora import add_corpus_arguments, read_corpus
 from lstm_trials import descent_on, interval, losses
 
+from sociolect.engines.glba.backbones.formats import TOKENIZER, one_line
+from sociolect.engines.glba.backbones.language_model import LanguageModel
 from sociolect.engines.glba.lstm.pairs import Pairs, write_pairs
 from sociolect.engines.glba.lstm.planning import pairs_of
 from sociolect.engines.glba.lstm.recipe import PRESETS, TALKS_LIKE_YOU
 from sociolect.engines.glba.lstm.run import Plan
-from sociolect.engines.glba.lstm.script import LstmScript
+from sociolect.engines.glba.lstm.script import LstmFormat
 from sociolect.engines.glba.lstm.vectors import backbone_vectors, for_pieces, read_vectors
 from sociolect.engines.glba.lstm.vocabulary import learn_vocabulary
-from sociolect.engines.glba.reader import Reader
-from sociolect.engines.glba.script import TOKENIZER, one_line
 from sociolect.engines.glba.shipped import DEFAULT_BACKBONE
 from sociolect.engines.glba.training.passages import answers_of
 
@@ -34,12 +34,14 @@ def compare(recipe, vectors, training, validation, test, work: Path) -> str:
     chats, test = zip(*test, strict=True)
     texts = [one_line(it.message.text) for it in training]
     learn_vocabulary(texts, recipe.vocabulary, vectors).save(str(work / TOKENIZER))
-    script = LstmScript(work, [])
-    training, validation, test = (list(pairs_of(script, it, [])) for it in (training, validation, test))
+    prompt_format = LstmFormat(work, [])
+    training, validation, test = (
+        list(pairs_of(prompt_format, it, [])) for it in (training, validation, test)
+    )
     write_pairs(work / "test", test, recipe.longest)
-    given = for_pieces(vectors, script.pieces)
+    given = for_pieces(vectors, prompt_format.pieces)
     noise = torch.randn(given["vectors"].shape, generator=torch.Generator().manual_seed(0))
-    plan = Plan(recipe=recipe, vocabulary=len(script.pieces), groups=[], seed=0)
+    plan = Plan(recipe=recipe, vocabulary=len(prompt_format.pieces), groups=[], seed=0)
 
     def tested(table):
         descent = descent_on(work / "run", plan, training, validation, given | {"vectors": table})
@@ -63,7 +65,7 @@ def main() -> None:
         vectors = read_vectors(arguments.vectors, recipe.vector_words)
     else:
         vectors = backbone_vectors(
-            Reader(DEFAULT_BACKBONE, adapted=False), recipe.vector_words, recipe.embedding
+            LanguageModel(DEFAULT_BACKBONE, adapted=False), recipe.vector_words, recipe.embedding
         )
     train, test = (
         read_corpus(arguments.corpora / f"{arguments.corpus}.{it}.jsonl.gz") for it in ("train", "test")

@@ -17,8 +17,8 @@ from random import Random
 import numpy as np
 
 from benchmarks.mrdf_questions import SETS, Answer, read_questions
-from sociolect.bot.importing import read_messages
-from sociolect.bot.training.transcripts import build_transcripts
+from sociolect.bot.imports import read_messages
+from sociolect.bot.transcripts.building import build_transcripts
 
 TEST_PAIRS = 1000
 RANDOM_LINES = 20

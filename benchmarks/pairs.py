@@ -14,7 +14,7 @@ from itertools import cycle, groupby, islice, pairwise
 from pathlib import Path
 
 from sociolect.bot.message import Message
-from sociolect.bot.training.transcripts import build_transcripts
+from sociolect.bot.transcripts.building import build_transcripts
 
 Link = tuple[int, int]  # the keys of a prompt and its reply
 

@@ -12,7 +12,7 @@ from contextlib import aclosing
 from pathlib import Path
 
 from sociolect.bot.app import App
-from sociolect.bot.importing import import_paths
+from sociolect.bot.imports import import_paths
 from sociolect.bot.settings import Settings
 from sociolect.bot.store import servers
 from sociolect.engines import Style, Turn

@@ -65,7 +65,7 @@ async def replace_tainted(app: App, server: str) -> Job | None:
     """Delete the tainted versions that are spare, and start replacing those that serve."""
     tainted = [version for version in await versions.tainted(app.db) if version.server == server]
     for engine in {version.engine for version in tainted}:
-        await app.trainer.shelf.prune(server, engine)
+        await app.trainer.version_store.prune(server, engine)
     serving = [version.engine for version in tainted if version.active]
     return app.trainer.start(server, serving) if serving and not app.trainer.is_training(server) else None
 

@@ -67,6 +67,18 @@ class TrainingSettings(_Table):
     min_new_messages: int = Field(200, ge=1, description="How much must be new for a scheduled retraining")
 
 
+class GuardSettings(_Table):
+    enabled: bool = Field(True, description="Whether bait, crises and harmful replies are looked for")
+
+
+class EncoderSettings(_Table):
+    enabled: bool = Field(
+        True,
+        description="Whether to download and use the sentence encoder. Without it, the guard, memory and "
+        "MRDF work from words alone",
+    )
+
+
 class PrivacySettings(_Table):
     retention_days: float = Field(
         365.0, ge=0, description="When logged messages are deleted; 0 is never. Imports stay"
@@ -88,6 +100,8 @@ class Settings(BaseSettings):
     discord: DiscordSettings = DiscordSettings.model_validate({})
     training: TrainingSettings = TrainingSettings.model_validate({})
     privacy: PrivacySettings = PrivacySettings.model_validate({})
+    guard: GuardSettings = GuardSettings.model_validate({})
+    encoder: EncoderSettings = EncoderSettings.model_validate({})
     engines: dict[str, dict[str, Any]] = Field(
         {}, description="Each engine's own settings, in a table such as `[engines.glba]`"
     )

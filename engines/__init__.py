@@ -11,7 +11,17 @@ from sociolect.engines.conversation import (
     Style,
     Turn,
 )
-from sociolect.engines.engine import Archive, Engine, EngineOptions, Home, Model, Voice
+from sociolect.engines.engine import (
+    Archive,
+    Encoder,
+    Engine,
+    EngineOptions,
+    Home,
+    Memory,
+    Model,
+    Recalled,
+    Voice,
+)
 from sociolect.engines.errors import SociolectError, TooLittleData
 from sociolect.engines.learning import (
     Progress,
@@ -29,6 +39,7 @@ __all__ = [
     "Conversation",
     "Cue",
     "CueKind",
+    "Encoder",
     "Engine",
     "EngineOptions",
     "Event",
@@ -36,9 +47,11 @@ __all__ = [
     "Home",
     "Lesson",
     "Lessons",
+    "Memory",
     "Model",
     "Output",
     "Progress",
+    "Recalled",
     "Reply",
     "Scorecard",
     "ScoringJob",

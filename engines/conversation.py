@@ -12,6 +12,7 @@ class Style:
 
     group: str | None = None
     strength: float = 1.0  # 0 ignores the group, 1 is as tuned, 2 is the most allowed
+    name: str = ""  # who answers: the bot's name, or in a person's voice that person's
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +24,8 @@ class Turn:
     own: bool = False  # the bot said it
     answer_in: Style | None = None  # None when the turn is only context
     id: str = ""  # for `Reply.answers`
+    name: str = ""  # the speaker's, as others see it. Anyone can choose any name, so it is only text
+    reply_to: "Turn | None" = None  # the message that it points to
 
 
 class Event(StrEnum):
@@ -41,6 +44,7 @@ class Explanation:
     heat: tuple[tuple[str, float], ...] = ()  # the reply in pieces, each with the group's pull, 0 to 1
     runners_up: tuple[str, ...] = ()
     n_best: tuple[tuple[str, float], ...] = ()  # every candidate with its score, the reply itself first
+    recalled: tuple[int, ...] = ()  # the keys of the stored messages that the engine was shown
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +66,8 @@ class Cue:
 
     kind: CueKind
     text: str = ""
+    why: Explanation = Explanation()  # of an apology
+    choices: tuple[str, ...] = ()  # with an apology: questions that may have been meant
 
 
 Output = Reply | Cue

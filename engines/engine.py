@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Protocol
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from sociolect.engines.conversation import Conversation
+from sociolect.engines.conversation import Conversation, Turn
 from sociolect.engines.errors import SociolectError
 from sociolect.engines.learning import Scorecard, ScoringJob, TrainingJob, TrainingReport, Transcript
 from sociolect.engines.lessons import Lessons
@@ -38,12 +40,45 @@ class Archive(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
+class Recalled:
+    """Something that was really said, as it stands in the store at this moment."""
+
+    key: int
+    name: str
+    text: str
+    own: bool = False  # the person whose voice is answering said it
+    answers: "Recalled | None" = None  # for a short answer, the line that gives it its sense
+
+
+class Memory(Protocol):
+    """What one server's people have said, and what its admins have said of its voices."""
+
+    async def recall(self, turns: Sequence[Turn], channel: str) -> Sequence[Recalled]:
+        """A few lines that bear on the last turn, for the voice that is to answer it. Oldest first."""
+
+    async def examples(self, group: str | None, channel: str, count: int) -> Sequence[Recalled]:
+        """Lines that show how a group writes. They stay the same from one call to the next."""
+
+    async def description(self, group: str | None) -> str:
+        """Who a group or a voice is, or nothing."""
+
+
+class Encoder(Protocol):
+    """The sentence encoder, which is loaded once and shared."""
+
+    async def encode(self, texts: Sequence[str]) -> NDArray[np.float32] | None:
+        """A unit vector for each text, or None if the encoder can't be had."""
+
+
+@dataclass(frozen=True, slots=True)
 class Home:
     """All that one engine may know of one server."""
 
     version: Path | None  # None until the server has trained: the starter serves
     cache: Path  # may not exist yet, and is erased when someone is forgotten
     archive: Archive
+    memory: Memory | None = None
+    encoder: Encoder | None = None  # None where the operator has turned it off
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ class Utterance:
     text: str
     group: str | None = None  # the style it teaches, if its author or an admin chose one
     answers: int | None = None  # position in the transcript of the earlier utterance that it answers
+    name: str = ""  # the speaker's, as others saw it
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import discord
 
-from sociolect.bot.invite import PERMISSIONS
+from sociolect.bot.ops.invite import PERMISSIONS
 
 BOT, GUILD, CHANNEL, OTHER_CHANNEL, ADMIN, ANN, BOB, OTHER_BOT, THREAD = (str(10**17 + n) for n in range(9))
 

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from sociolect.bot.chat.ports import Addressee
 from sociolect.bot.message import Message
-from sociolect.bot.training.cleaning import is_command
+from sociolect.bot.transcripts.cleaning import is_command
 
 
 class Call(Enum):

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from sociolect.bot.backup import back_up
 from sociolect.bot.cli.shared import config_option, settings_and_errors
 from sociolect.bot.folders import Folders
+from sociolect.bot.ops.backup import back_up
 from sociolect.bot.wording import counted
 
 

@@ -9,9 +9,9 @@ from tqdm import tqdm
 from sociolect.bot.app import App
 from sociolect.bot.cli.progress import follow
 from sociolect.bot.cli.shared import with_app
-from sociolect.bot.importers.times import DateOrder
-from sociolect.bot.importing import Wishes, import_paths, regroup, report, undoing
-from sociolect.bot.importing.grouping import VOICE_MESSAGES
+from sociolect.bot.imports import Wishes, import_paths, regroup, report, undoing
+from sociolect.bot.imports.formats.times import DateOrder
+from sociolect.bot.imports.grouping import VOICE_MESSAGES
 from sociolect.bot.store import imports as stored
 
 _voices_option = click.option(

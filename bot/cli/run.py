@@ -10,7 +10,7 @@ import click
 
 from sociolect.bot.cli.sharding import chosen_shards, shard_options
 from sociolect.bot.cli.shared import config_option, settings_and_errors
-from sociolect.bot.invite import WHERE_TO_GET_A_TOKEN, read_token
+from sociolect.bot.ops.invite import WHERE_TO_GET_A_TOKEN, read_token
 from sociolect.engines import SociolectError
 from sociolect.engines.logs import drop_exception_messages, report_crash
 

@@ -11,11 +11,11 @@ import click
 from sociolect.bot.app import App
 from sociolect.bot.cli.progress import progress_bar
 from sociolect.bot.cli.shared import with_app
-from sociolect.bot.importing import read_messages
+from sociolect.bot.imports import read_messages
 from sociolect.bot.message import Message
-from sociolect.bot.training.examples import read_transcripts
 from sociolect.bot.training.process import BRIEF_SPINNING
-from sociolect.bot.training.transcripts import build_transcripts
+from sociolect.bot.transcripts.building import build_transcripts
+from sociolect.bot.transcripts.examples import read_transcripts
 from sociolect.engines import Scorecard, ScoringJob, Transcript
 
 _ENGINE = "glba"  # the one with a scorecard

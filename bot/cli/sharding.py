@@ -7,10 +7,10 @@ from pathlib import Path
 
 import click
 
-from sociolect.bot import splitting
 from sociolect.bot.cli.shared import config_option, settings_and_errors
 from sociolect.bot.folders import Folders
-from sociolect.bot.shards import Shards
+from sociolect.bot.ops import splitting
+from sociolect.bot.ops.shards import Shards
 from sociolect.bot.wording import counted
 from sociolect.engines import SociolectError
 

@@ -4,7 +4,7 @@ import click
 
 from sociolect.bot.app import App
 from sociolect.bot.cli.shared import with_app
-from sociolect.bot.status import for_the_operator
+from sociolect.bot.ops.status import for_the_operator
 
 
 @click.command()

@@ -10,12 +10,12 @@ from discord.ext import commands
 from sociolect.bot.app import App
 from sociolect.bot.cogs.base import AdminCog, server_of
 from sociolect.bot.cogs.sending import UNDELIVERED, answer_at_length
-from sociolect.bot.importers import limits
-from sociolect.bot.importers.times import DateOrder
-from sociolect.bot.importing import Wishes, regroup, report, undoing
-from sociolect.bot.importing.grouping import VOICE_MESSAGES
-from sociolect.bot.importing.summary import Summary
-from sociolect.bot.importing.uploads import Upload, import_upload
+from sociolect.bot.imports import Wishes, regroup, report, undoing
+from sociolect.bot.imports.formats import limits
+from sociolect.bot.imports.formats.times import DateOrder
+from sociolect.bot.imports.grouping import VOICE_MESSAGES
+from sociolect.bot.imports.summary import Summary
+from sociolect.bot.imports.uploads import Upload, import_upload
 from sociolect.bot.store import imports
 from sociolect.bot.store.groups import normalise
 from sociolect.engines import SociolectError

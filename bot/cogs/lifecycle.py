@@ -5,9 +5,9 @@ import asyncio
 import discord
 from discord.ext import commands, tasks
 
-from sociolect.bot import status, upkeep
 from sociolect.bot.cogs.base import Cog, now
-from sociolect.bot.shards import UNSHARDED, Shards
+from sociolect.bot.ops import status, upkeep
+from sociolect.bot.ops.shards import UNSHARDED, Shards
 from sociolect.bot.store import channels, servers
 from sociolect.engines.logs import get_logger, logging_failure
 

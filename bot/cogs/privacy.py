@@ -15,7 +15,7 @@ from discord.ext import commands
 from sociolect.bot import privacy
 from sociolect.bot.cogs.base import Buttons, Cog, server_of
 from sociolect.bot.cogs.sending import answer, literal
-from sociolect.bot.exporting import message_line
+from sociolect.bot.ops.exporting import message_line
 from sociolect.bot.store import messages, people
 from sociolect.bot.wording import counted
 

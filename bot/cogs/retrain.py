@@ -17,8 +17,8 @@ from sociolect.bot.cogs.sending import (
     pages,
 )
 from sociolect.bot.store import jobs, versions
-from sociolect.bot.training.examples import left_out
 from sociolect.bot.training.job import Job
+from sociolect.bot.transcripts.examples import left_out
 from sociolect.engines import SociolectError
 from sociolect.engines.registry import engine_names
 
@@ -91,7 +91,7 @@ class RetrainCog(AdminCog):
         if self.app.trainer.is_training(server):
             cancel = self.slash("retrain cancel")
             raise SociolectError(f"Training is under way. Wait for it, or use {cancel} first.")
-        restored = await self.app.trainer.shelf.roll_back(server)
+        restored = await self.app.trainer.version_store.roll_back(server)
         lines = [f"{engine} is back to {version}." for engine, version in restored.items()]
         return "\n".join(lines) or "There is nothing to roll back: the starter answers."
 

@@ -13,9 +13,9 @@ from discord.ext import commands
 from sociolect.bot.cogs import install
 from sociolect.bot.cogs.lifecycle import shards_of
 from sociolect.bot.cogs.sending import reason
-from sociolect.bot.invite import invite_link
+from sociolect.bot.ops.invite import invite_link
+from sociolect.bot.ops.shards import UNSHARDED, Shards
 from sociolect.bot.settings import Settings
-from sociolect.bot.shards import UNSHARDED, Shards
 from sociolect.engines import SociolectError
 
 logger = logging.getLogger(__name__)

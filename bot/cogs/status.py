@@ -5,8 +5,8 @@ from typing import Any
 import discord
 from discord import app_commands
 
-from sociolect.bot import status
 from sociolect.bot.cogs.base import AdminCog, server_of
+from sociolect.bot.ops import status
 
 
 class StatusCog(AdminCog):

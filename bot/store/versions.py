@@ -1,4 +1,4 @@
-"""Which model versions a server has, and which one answers. Their files are in `training.shelf`."""
+"""Which model versions a server has, and which one answers. Their files are in `training.version_store`."""
 
 from dataclasses import astuple, dataclass
 

@@ -13,11 +13,11 @@ from sociolect.bot.store import jobs, messages, versions
 from sociolect.bot.store.database import Database
 from sociolect.bot.store.faults import StorageError
 from sociolect.bot.store.versions import Version
-from sociolect.bot.training.examples import left_out
 from sociolect.bot.training.job import Job, Outcome
 from sociolect.bot.training.process import train_in_subprocess
 from sociolect.bot.training.protocol import Order
-from sociolect.bot.training.shelf import Shelf
+from sociolect.bot.training.version_store import VersionStore
+from sociolect.bot.transcripts.examples import left_out
 from sociolect.engines import SociolectError, TooLittleData
 from sociolect.engines.logs import get_logger
 
@@ -36,7 +36,7 @@ class Trainer:
         self._queue = asyncio.Lock()
         self._jobs: dict[str, Job] = {}
         self._closing = False
-        self.shelf = Shelf(db, self._folders, settings.training.keep_versions)
+        self.version_store = VersionStore(db, self._folders, settings.training.keep_versions)
 
     def latest(self, server: str) -> Job | None:
         """This process's last job for the server, ended or not."""
@@ -83,7 +83,7 @@ class Trainer:
             return
         with suppress(Timeout):
             async with self._queue, AsyncFileLock(self._folders.training_lock, timeout=0, mode=0o600):
-                await self.shelf.sweep()
+                await self.version_store.sweep()
 
     async def close(self) -> None:
         self._closing = True
@@ -113,7 +113,7 @@ class Trainer:
     async def _attempt(self, job: Job, engine: str) -> Outcome:
         withdrawals = await versions.withdrawals(self._db, job.server)
         try:
-            await self.shelf.sweep()
+            await self.version_store.sweep()
             return await self._train(job, engine, withdrawals)
         except SociolectError as error:
             return Outcome(engine, f"{error} {_UNCHANGED}", failed=True)
@@ -130,11 +130,11 @@ class Trainer:
     async def _train(self, job: Job, engine: str, withdrawals: int) -> Outcome:
         server, output = job.server, self._folders.unfinished(job.server)
         active = await versions.active(self._db, server, engine)
-        replacing = active is not None and not await self.shelf.is_sound(active)  # anything is better
+        replacing = active is not None and not await self.version_store.is_sound(active)  # anything is better
         version = Version(
             server,
             engine,
-            await self.shelf.next_number(server, engine),
+            await self.version_store.next_number(server, engine),
             job=job.record,
             backbone=job.backbone or (active.backbone if active else None),
             last_key=await messages.last_key(self._db),
@@ -159,9 +159,9 @@ class Trainer:
             if not replacing:
                 raise
             await versions.switch(self._db, server, engine, None)
-            await self.shelf.prune(server, engine)
+            await self.version_store.prune(server, engine)
             return Outcome(engine, "Too little is left to train on, so the starter answers again.")
         if not (report.better or replacing):
             return Outcome(engine, f"The new version was no better, so it was dropped. {_UNCHANGED}", report)
-        await self.shelf.publish(version, output, withdrawals)
+        await self.version_store.publish(version, output, withdrawals)
         return Outcome(engine, f"Switched to version {version.number}.", report)

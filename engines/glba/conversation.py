@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable
 
 from sociolect.engines.conversation import Conversation, Cue, CueKind, Event, Output, Reply, Style, Turn
+from sociolect.engines.glba.backbones.formats import Line
 from sociolect.engines.glba.request import Request, trimmed
-from sociolect.engines.glba.script import Line
 
 _REMEMBERED_POSTS = 20
 

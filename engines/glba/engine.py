@@ -9,33 +9,33 @@ from typing import TYPE_CHECKING
 
 from sociolect.engines.conversation import Conversation, Reply
 from sociolect.engines.engine import Engine, EngineOptions, Home, Model, Voice
-from sociolect.engines.glba.backbones import files
 from sociolect.engines.glba.conversation import GlbaConversation
-from sociolect.engines.glba.description import Description
+from sociolect.engines.glba.generation.scheduler import Worker
 from sociolect.engines.glba.lstm.recipe import UNTRAINED, is_lstm
 from sociolect.engines.glba.lstm.worker import LstmWorker
+from sociolect.engines.glba.model.description import Description
 from sociolect.engines.glba.options import GlbaOptions
 from sociolect.engines.glba.request import Request
-from sociolect.engines.glba.worker import Worker
 from sociolect.engines.learning import Scorecard, ScoringJob, TrainingJob, TrainingReport
+from sociolect.engines.text import hub
 
 if TYPE_CHECKING:
-    from sociolect.engines.glba.version import Repertoire
+    from sociolect.engines.glba.model.version import LoadedVersions
 
 
 class GlbaModel(Model):
     def __init__(
-        self, answer: Callable[[Request], Awaitable[Reply]], repertoire: "Repertoire | None"
+        self, answer: Callable[[Request], Awaitable[Reply]], versions: "LoadedVersions | None"
     ) -> None:
-        self._answer, self._repertoire = answer, repertoire
+        self._answer, self._versions = answer, versions
 
     def converse(self, channel: str, seed: int | None = None) -> Conversation:
         return GlbaConversation(self._answer, seed)
 
     def voices(self) -> Mapping[str, Voice]:
-        if self._repertoire is None:
+        if self._versions is None:
             return {}
-        starter, own = self._repertoire.starter, self._repertoire.own
+        starter, own = self._versions.starter, self._versions.own
         voices = {name: Voice(0, it.telling_words) for name, it in starter.description.groups.items() if name}
         taught = own.description.groups if own else {}
         return voices | {name: Voice(it.messages, it.telling_words) for name, it in taught.items()}
@@ -58,21 +58,21 @@ class GlbaEngine(Engine):
         if backbone not in self._workers:
             self._workers[backbone] = Worker(backbone, self.folder)
         worker = self._workers[backbone]
-        repertoire = await worker.do(lambda speaker: speaker.load(home.version))
-        repertoire = replace(repertoire, decoding=self.options.decoding)
+        versions = await worker.do(lambda speaker: speaker.load(home.version))
+        versions = replace(versions, decoding=self.options.decoding)
 
         async def answer(request: Request) -> Reply:
-            return await worker.do(lambda speaker: speaker.answer(repertoire, request, worker.crowd))
+            return await worker.do(lambda speaker: speaker.answer(versions, request, worker.crowd))
 
-        return GlbaModel(answer, repertoire)
+        return GlbaModel(answer, versions)
 
     async def _load_lstm(self, preset: str, version: Path | None) -> Model:
         """The model alone holds its network, so the weights go when it does."""
         if version is None:
             return GlbaModel(_wordless, None)
-        reader, repertoire = await self._lstms.load(preset, version)
-        repertoire = replace(repertoire, decoding=self.options.decoding)
-        return GlbaModel(partial(self._lstms.answer, reader, repertoire), repertoire)
+        lm, versions = await self._lstms.load(preset, version)
+        versions = replace(versions, decoding=self.options.decoding)
+        return GlbaModel(partial(self._lstms.answer, lm, versions), versions)
 
     def train(self, job: TrainingJob) -> TrainingReport:
         from sociolect.engines.glba.training.clock import Clock
@@ -90,7 +90,7 @@ class GlbaEngine(Engine):
 
     def check(self, version: Path | None) -> str:
         backbone = self._backbone_of(version)
-        here = is_lstm(backbone) or files.find(backbone)
+        here = is_lstm(backbone) or hub.find(backbone)
         place = backbone if here else f"{backbone}, which will be downloaded at first use"
         if version is None:
             return f"untrained, on {place}" if is_lstm(backbone) else f"starter, on {place}"
@@ -106,7 +106,7 @@ class GlbaEngine(Engine):
         if version:
             return Description.read(version).backbone
         configured = self.options.backbone
-        return configured if is_lstm(configured) else files.lasting_name(self.options.pretrained)
+        return configured if is_lstm(configured) else hub.lasting_name(self.options.pretrained)
 
 
 async def _wordless(request: Request) -> Reply:

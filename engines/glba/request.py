@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sociolect.engines.conversation import Style
-from sociolect.engines.glba.script import Line
+from sociolect.engines.glba.backbones.formats import Line
 
 _MOST_TURNS = 8
 _MOST_CHARACTERS = 900

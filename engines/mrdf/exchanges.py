@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sociolect.engines import Utterance
-from sociolect.engines.masks import has_mask
 from sociolect.engines.mrdf.text import fold
+from sociolect.engines.text.masks import has_mask
 
 Hashes = NDArray[np.uint32]
 

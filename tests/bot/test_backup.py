@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from sociolect.bot import backup, privacy
+from sociolect.bot import privacy
 from sociolect.bot.app import App
-from sociolect.bot.backup import back_up
 from sociolect.bot.folders import Folders
+from sociolect.bot.ops import backup
+from sociolect.bot.ops.backup import back_up
 from sociolect.bot.settings import Settings
 from sociolect.bot.store import messages
 from sociolect.engines import SociolectError

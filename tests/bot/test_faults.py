@@ -10,9 +10,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from sociolect.bot import privacy, upkeep
-from sociolect.bot.backup import back_up
-from sociolect.bot.importing import import_paths
+from sociolect.bot import privacy
+from sociolect.bot.imports import import_paths
+from sociolect.bot.ops import upkeep
+from sociolect.bot.ops.backup import back_up
 from sociolect.bot.store import messages, people
 from sociolect.bot.store.database import Database
 from sociolect.bot.store.faults import StorageError
@@ -74,7 +75,7 @@ async def test_a_damaged_version_is_named_and_training_replaces_it(app, harm):
     await store(app, "bob: train badly")  # even a version that is no better
     assert "Switched to version 2" in await train(app)
     assert "train badly" in await learnt(app)
-    assert await app.trainer.shelf.roll_back("local") == {"parrot": "the starter"}
+    assert await app.trainer.version_store.roll_back("local") == {"parrot": "the starter"}
 
 
 async def test_check_finds_a_damaged_version_and_a_damaged_database(app, sociolect):

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from sociolect.bot import privacy, upkeep
+from sociolect.bot import privacy
 from sociolect.bot.app import App
 from sociolect.bot.archive import StoredArchive
+from sociolect.bot.ops import upkeep
 from sociolect.bot.store import groups, log, messages, people, servers, versions
 from sociolect.engines import SociolectError
 from tests.chats import files_holding, learnt, store, train, under_way

@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from sociolect.bot import upkeep
 from sociolect.bot.app import App
 from sociolect.bot.cli.sharding import chosen_shards
-from sociolect.bot.shards import Shards
+from sociolect.bot.ops import upkeep
+from sociolect.bot.ops.shards import Shards
 from sociolect.bot.store import messages, servers
 from sociolect.engines import SociolectError
 from tests.chats import files_holding, store

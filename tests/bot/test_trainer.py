@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from sociolect.bot import upkeep
 from sociolect.bot.app import App
+from sociolect.bot.ops import upkeep
 from sociolect.bot.store import people, servers, versions
 from sociolect.engines import SociolectError
 from tests.chats import learnt, store, train, under_way
@@ -90,11 +90,11 @@ async def test_old_versions_are_pruned_and_rollback_walks_back_to_the_starter(tr
         await store(trained, line)
         await train(trained)
     assert folders(trained) == ["2", "3"]
-    assert await trained.trainer.shelf.roll_back("local") == {"parrot": "version 2"}
+    assert await trained.trainer.version_store.roll_back("local") == {"parrot": "version 2"}
     assert await learnt(trained) == "one / two / three"
-    assert await trained.trainer.shelf.roll_back("local") == {"parrot": "the starter"}
+    assert await trained.trainer.version_store.roll_back("local") == {"parrot": "the starter"}
     assert await learnt(trained) == "nothing"
-    assert await trained.trainer.shelf.roll_back("local") == {}
+    assert await trained.trainer.version_store.roll_back("local") == {}
 
 
 async def test_a_folder_left_by_a_crash_does_not_block_the_next_version(trained):

@@ -116,7 +116,7 @@ class Killer:
         app = await App.open(Settings(data_dir=self.data))
         try:
             active = await versions.active(app.db, GUILD, "mrdf")
-            assert await app.trainer.shelf.is_sound(active)
+            assert await app.trainer.version_store.is_sound(active)
             prompt, answer = EXCHANGES[0]
             assert answer in await replies(app, GUILD, "mrdf", prompt)
             for member in styled:

@@ -1,21 +1,21 @@
 import pytest
 
 from sociolect.engines.glba import GlbaEngine
-from sociolect.engines.glba.reader import Reader
+from sociolect.engines.glba.backbones.language_model import LanguageModel
 from sociolect.engines.glba.training.starter import ensure_starter
 from tests.glba.chats import chat, train
 
 
 @pytest.fixture(scope="session")
-def tiny_reader(tiny_backbone):
-    return Reader(str(tiny_backbone))
+def tiny_lm(tiny_backbone):
+    return LanguageModel(str(tiny_backbone))
 
 
 @pytest.fixture(scope="session")
-def engine_folder(tiny_reader, tmp_path_factory):
+def engine_folder(tiny_lm, tmp_path_factory):
     """Holds the tiny backbone's starter, so that it is trained once."""
     folder = tmp_path_factory.mktemp("engine")
-    ensure_starter(tiny_reader, folder, lambda *_: None)
+    ensure_starter(tiny_lm, folder, lambda *_: None)
     return folder
 
 

@@ -10,9 +10,9 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, GPT2Config, GPT2LMHeadModel
 
-from sociolect.engines.glba.backbones import kernels, tuned
+from sociolect.engines.glba.backbones import int8, kernels
+from sociolect.engines.glba.backbones.language_model import LanguageModel
 from sociolect.engines.glba.backbones.plain import PlainBackbone
-from sociolect.engines.glba.reader import Reader
 from tests.glba.tiny import VOCABULARY, build_tiny_backbone
 
 
@@ -22,9 +22,9 @@ def tokens(count, seed=0):
 
 def branching(backbone):
     """Log-probabilities after three continuations of unequal pasts, read in one batch."""
-    [trunk] = backbone.read([(None, tokens(70))])
-    [branch] = backbone.read([(trunk, tokens(3, 1))])
-    pasts = backbone.read([(trunk, tokens(5, 2)), (branch, tokens(1, 3)), (None, tokens(7, 4))])
+    [trunk] = backbone.forward([(None, tokens(70))])
+    [branch] = backbone.forward([(trunk, tokens(3, 1))])
+    pasts = backbone.forward([(trunk, tokens(5, 2)), (branch, tokens(1, 3)), (None, tokens(7, 4))])
     return backbone.logits(torch.cat([past.states for past in pasts])).log_softmax(1)
 
 
@@ -52,7 +52,7 @@ def test_plain_route_matches_transformers(tiny_backbone):
 
 
 def test_tuned_route_matches_the_plain_one(tiny_backbone):
-    backbone = tuned.TunedBackbone(tiny_backbone, json.loads((tiny_backbone / "config.json").read_text()))
+    backbone = int8.Int8Backbone(tiny_backbone, json.loads((tiny_backbone / "config.json").read_text()))
     assert (
         added_loss(branching(PlainBackbone(tiny_backbone, torch.device("cpu"))), branching(backbone)) < 1e-3
     )
@@ -62,7 +62,7 @@ def test_another_architecture_takes_the_plain_route(tmp_path):
     folder = build_tiny_backbone(tmp_path, chat=False)
     config = GPT2Config(vocab_size=VOCABULARY, n_embd=32, n_layer=2, n_head=2, bos_token_id=0, eos_token_id=0)
     GPT2LMHeadModel(config).save_pretrained(folder)
-    backbone = Reader(str(folder)).backbone
+    backbone = LanguageModel(str(folder)).backbone
     assert isinstance(backbone, PlainBackbone)
     torch.testing.assert_close(branching(backbone), whole(folder), atol=1e-4, rtol=0)
 
@@ -78,14 +78,14 @@ def test_another_architecture_takes_the_plain_route(tmp_path):
 )
 def test_kernels_decline_what_they_would_get_wrong(tiny_backbone, change):
     config = json.loads((tiny_backbone / "config.json").read_text())
-    assert tuned.suits(config)
-    assert not tuned.suits(config | change)
+    assert int8.suits(config)
+    assert not int8.suits(config | change)
 
 
 def test_a_row_does_not_depend_on_its_batch(tiny_backbone):
-    backbone = tuned.TunedBackbone(tiny_backbone, json.loads((tiny_backbone / "config.json").read_text()))
-    [alone] = backbone.read([(None, tokens(9))])
-    _, among, _ = backbone.read([(None, tokens(2, 1)), (None, tokens(9)), (None, tokens(80, 2))])
+    backbone = int8.Int8Backbone(tiny_backbone, json.loads((tiny_backbone / "config.json").read_text()))
+    [alone] = backbone.forward([(None, tokens(9))])
+    _, among, _ = backbone.forward([(None, tokens(2, 1)), (None, tokens(9)), (None, tokens(80, 2))])
     assert torch.equal(alone.states, among.states)
 
 
@@ -109,10 +109,10 @@ def test_products_are_exact_and_never_overflow(rows, kind):
 _FORCED = """
 import json, sys, torch
 from pathlib import Path
-from sociolect.engines.glba.backbones.tuned import TunedBackbone
+from sociolect.engines.glba.backbones.int8 import Int8Backbone
 folder = Path(sys.argv[1])
-backbone = TunedBackbone(folder, json.loads((folder / "config.json").read_text()))
-[past] = backbone.read([(None, range(30))])
+backbone = Int8Backbone(folder, json.loads((folder / "config.json").read_text()))
+[past] = backbone.forward([(None, range(30))])
 print(json.dumps(backbone.logits(past.states).log_softmax(1).tolist()))
 """
 
@@ -125,5 +125,5 @@ def test_the_oldest_x86_kernel_agrees(tiny_backbone):
         json.loads(subprocess.run(command, env=oldest, capture_output=True, check=True).stdout)
     )
     plain = PlainBackbone(tiny_backbone, torch.device("cpu"))
-    [past] = plain.read([(None, range(30))])
+    [past] = plain.forward([(None, range(30))])
     assert added_loss(plain.logits(past.states).log_softmax(1), forced) < 1e-3

@@ -3,10 +3,10 @@ import torch
 
 from sociolect.engines import Style
 from sociolect.engines.glba import shipped
-from sociolect.engines.glba.critic import impression, shipped_critic
-from sociolect.engines.glba.reader import Reader
-from sociolect.engines.glba.sampling import Sampler
-from sociolect.engines.glba.script import Line
+from sociolect.engines.glba.backbones.formats import Line
+from sociolect.engines.glba.backbones.language_model import LanguageModel
+from sociolect.engines.glba.generation.critic import impression, shipped_critic
+from sociolect.engines.glba.generation.sampling import Sampler
 from sociolect.engines.glba.training.grading import Graded, fit_critic, graded_drafts, impressions
 from sociolect.engines.glba.training.starter import find_starter
 
@@ -22,32 +22,32 @@ SENSE_AND_NONSENSE = {
 
 
 def test_the_shipped_critic_prefers_sense_to_nonsense():
-    reader = Reader(shipped.DEFAULT_BACKBONE)
-    critic = shipped_critic(reader.fingerprint)
+    lm = LanguageModel(shipped.DEFAULT_BACKBONE)
+    critic = shipped_critic(lm.fingerprint)
     assert critic is not None, "the shipped critic no longer fits the shipped adapter"
     grades = [
-        impressions(reader, Graded((Line(False, prompt),), dict.fromkeys(replies, 0))) @ critic
+        impressions(lm, Graded((Line(False, prompt),), dict.fromkeys(replies, 0))) @ critic
         for prompt, replies in SENSE_AND_NONSENSE.items()
     ]
     assert sum(sense > nonsense for sense, nonsense in grades) >= 5
 
 
-def test_another_backbone_gets_no_critic(tiny_reader):
-    assert shipped_critic(tiny_reader.fingerprint) is None
+def test_another_backbone_gets_no_critic(tiny_lm):
+    assert shipped_critic(tiny_lm.fingerprint) is None
 
 
-def test_fitting_learns_the_order_within_a_prompt(tiny_reader):
+def test_fitting_learns_the_order_within_a_prompt(tiny_lm):
     graded = graded_drafts()[:20]
-    seen = [impressions(tiny_reader, it) for it in graded]
+    seen = [impressions(tiny_lm, it) for it in graded]
     weights = fit_critic(graded, seen)
     assert sum((it[-1] - it[0]) @ weights > 0 for it in seen) > 10
 
 
-def test_a_draft_makes_the_impression_that_the_critic_was_fitted_on(tiny_reader, engine_folder):
+def test_a_draft_makes_the_impression_that_the_critic_was_fitted_on(tiny_lm, engine_folder):
     rng = np.random.default_rng(0)
-    sampler = Sampler(tiny_reader, find_starter(tiny_reader, engine_folder), Style("male"), rng)
-    [prompt] = tiny_reader.run([tiny_reader.prompt(tiny_reader.script.prompt([Line(False, "hello")]))])
-    [drafts] = tiny_reader.run([sampler.write(prompt, 8)])
+    sampler = Sampler(tiny_lm, find_starter(tiny_lm, engine_folder), Style("male"), rng)
+    [prompt] = tiny_lm.run([tiny_lm.prompt(tiny_lm.format.prompt([Line(False, "hello")]))])
+    [drafts] = tiny_lm.run([sampler.write(prompt, 8)])
     draft = next(it for it in drafts if it.ended)
-    [whole] = tiny_reader.backbone.read([(prompt, draft.tokens)])
+    [whole] = tiny_lm.backbone.forward([(prompt, draft.tokens)])
     torch.testing.assert_close(impression(torch.stack(draft.states)), impression(whole.states))

@@ -12,11 +12,11 @@ import torch
 
 from sociolect.engines import Reply, Style, Turn
 from sociolect.engines.glba import GlbaEngine, shipped
-from sociolect.engines.glba.backbones import files
 from sociolect.engines.glba.backbones.adapter import Adapter
+from sociolect.engines.glba.backbones.formats import Line
+from sociolect.engines.glba.backbones.language_model import LanguageModel
 from sociolect.engines.glba.backbones.plain import PlainBackbone
-from sociolect.engines.glba.reader import Reader
-from sociolect.engines.glba.script import Line
+from sociolect.engines.text import hub
 from tests.glba.chats import ask, home
 
 PROMPTS = [
@@ -79,20 +79,18 @@ async def test_an_emoji_does_not_become_a_habit(model):
 
 
 async def test_the_tuned_route_is_close_to_float32(model):
-    reader, folder = Reader(shipped.DEFAULT_BACKBONE), files.fetch(shipped.DEFAULT_BACKBONE)
-    adapter = Adapter.load(shipped.adapter_file(), files.fingerprint(folder.glob("model*.safetensors")))
-    tokens = reader.script.opening + reader.script.prompt(
-        Line(at % 2 == 1, it) for at, it in enumerate(PROMPTS)
-    )
+    lm, folder = LanguageModel(shipped.DEFAULT_BACKBONE), hub.fetch(shipped.DEFAULT_BACKBONE)
+    adapter = Adapter.load(shipped.adapter_file(), hub.fingerprint(folder.glob("model*.safetensors")))
+    tokens = lm.format.opening + lm.format.prompt(Line(at % 2 == 1, it) for at, it in enumerate(PROMPTS))
     exact, tuned = (
-        backbone.logits(backbone.read([(None, tokens)])[0].states).log_softmax(1).cpu()
-        for backbone in (PlainBackbone(folder, torch.device("cpu"), adapter), reader.backbone)
+        backbone.logits(backbone.forward([(None, tokens)])[0].states).log_softmax(1).cpu()
+        for backbone in (PlainBackbone(folder, torch.device("cpu"), adapter), lm.backbone)
     )
     assert (exact.exp() * (exact - tuned)).sum(1).mean() < 0.03
 
 
 async def test_a_cached_backbone_loads_quietly_without_a_network(model):
-    code = "from sociolect.engines.glba import reader, shipped; reader.Reader(shipped.DEFAULT_BACKBONE)"
+    code = "from sociolect.engines.glba import lm, shipped; lm.LanguageModel(shipped.DEFAULT_BACKBONE)"
     with socket.create_server(("127.0.0.1", 0)) as hub:  # ours; it would never answer
         hub.setblocking(False)
         env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{hub.getsockname()[1]}"}

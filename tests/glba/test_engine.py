@@ -192,7 +192,7 @@ async def test_a_wrong_backbone_says_what_to_do(tmp_path):
 def test_a_first_download_without_a_network_is_one_message(tmp_path):
     code = """
 from sociolect.engines import SociolectError
-from sociolect.engines.glba.backbones.files import fetch
+from sociolect.engines.text.hub import fetch
 try:
     fetch("someone/model")
 except SociolectError as error:

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 
-from sociolect.engines.glba import throttle
+from sociolect.engines.glba.generation import throttle
 
 
 @pytest.mark.skipif(torch.get_num_threads() < 2, reason="needs two threads")

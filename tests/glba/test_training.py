@@ -6,12 +6,12 @@ import torch
 
 from sociolect.engines import ScoringJob, TooLittleData, Transcript, Utterance
 from sociolect.engines.glba import GlbaEngine
-from sociolect.engines.glba.backbones.tuned import TunedBackbone
+from sociolect.engines.glba.backbones.int8 import Int8Backbone
 from sociolect.engines.glba.scoring import scorecard
 from sociolect.engines.glba.training import clock
 from sociolect.engines.glba.training.passages import passages_of
 from sociolect.engines.glba.training.states import StateCache
-from sociolect.engines.masks import LINK
+from sociolect.engines.text.masks import LINK
 from tests.glba.chats import ask, chat, home, train
 from tests.glba.tiny import build_tiny_backbone
 
@@ -83,13 +83,13 @@ async def test_another_backbone_always_switches_and_is_kept(engine, trained, tmp
 
 
 def test_a_second_run_reads_only_what_is_new(engine, tmp_path, monkeypatch):
-    read, original = [], TunedBackbone.read
+    read, original = [], Int8Backbone.forward
 
     def counting(self, readings):
         read[-1] += sum(len(tokens) for _, tokens in readings)
         return original(self, readings)
 
-    monkeypatch.setattr(TunedBackbone, "read", counting)
+    monkeypatch.setattr(Int8Backbone, "forward", counting)
     for name, messages in (("v1", 400), ("v2", 420)):
         read.append(0)
         train(engine, chat(messages, (None,)), tmp_path, name)

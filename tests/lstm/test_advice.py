@@ -2,11 +2,11 @@
 
 import re
 
-from sociolect.engines.glba.backbones import files
-from sociolect.engines.glba.script import Script
+from sociolect.engines.glba.backbones.formats import PromptFormat
 from sociolect.engines.glba.shipped import DEFAULT_BACKBONE
 from sociolect.engines.glba.training.advice import is_strained, recommendation
 from sociolect.engines.glba.training.passages import Message
+from sociolect.engines.text import hub
 from tests.glba.chats import train
 from tests.lstm.small import japanese_chat, lstm_engine
 
@@ -19,9 +19,9 @@ OTHERS = ["今日は暑いですね", "как прошли выходные?", "
 
 
 def test_the_default_backbone_is_strained_by_other_languages_and_not_by_slang():
-    script = Script(files.fetch(DEFAULT_BACKBONE))
-    assert not is_strained(script, [Message(text, None, 0) for text in ENGLISH])
-    assert all(is_strained(script, [Message(text, None, 0)]) for text in OTHERS)
+    prompt_format = PromptFormat(hub.fetch(DEFAULT_BACKBONE))
+    assert not is_strained(prompt_format, [Message(text, None, 0) for text in ENGLISH])
+    assert all(is_strained(prompt_format, [Message(text, None, 0)]) for text in OTHERS)
 
 
 def test_whichever_has_fewer_bits_is_recommended():

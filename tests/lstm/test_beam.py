@@ -5,13 +5,13 @@ import pytest
 import torch
 
 from sociolect.engines import Style
-from sociolect.engines.glba.beam import Beam
+from sociolect.engines.glba.backbones.formats import Line
+from sociolect.engines.glba.generation.beam import Beam
+from sociolect.engines.glba.generation.sampling import Sampler
+from sociolect.engines.glba.generation.searching import search
 from sociolect.engines.glba.lstm.loss import reply_losses
 from sociolect.engines.glba.lstm.pairs import Batch
 from sociolect.engines.glba.lstm.vocabulary import END
-from sociolect.engines.glba.sampling import Sampler
-from sociolect.engines.glba.script import Line
-from sociolect.engines.glba.searching import search
 from sociolect.engines.glba.speaker import load_lstm
 from tests.lstm.small import random_network
 
@@ -64,13 +64,13 @@ def test_a_wider_beam_finds_what_greedy_decoding_misses():
 
 
 def test_a_batch_of_hypotheses_is_scored_as_each_would_be_alone(japanese):
-    reader, repertoire = load_lstm("lstm", japanese[0])
-    sampler = Sampler(reader, repertoire.own, Style(), np.random.default_rng(0))
-    [prompt] = reader.run([reader.prompt(reader.script.prompt([Line(False, "昨日は寿司を食べました")]))])
-    [drafts] = reader.run([search(reader, sampler, prompt, Beam())])
+    lm, versions = load_lstm("lstm", japanese[0])
+    sampler = Sampler(lm, versions.own, Style(), np.random.default_rng(0))
+    [prompt] = lm.run([lm.prompt(lm.format.prompt([Line(False, "昨日は寿司を食べました")]))])
+    [drafts] = lm.run([search(lm, sampler, prompt, Beam())])
     assert len({tuple(draft.tokens) for draft in drafts}) == 30
     for draft in drafts[::7]:
-        [whole] = reader.backbone.read([(prompt, draft.tokens)])
+        [whole] = lm.backbone.forward([(prompt, draft.tokens)])
         states, total = torch.cat([prompt.states[-1:], whole.states]), 0.0
         for at, token in enumerate([*draft.tokens, END]):
             last_two = [END, END, *draft.tokens[:at]][-2:]

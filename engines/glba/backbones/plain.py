@@ -14,7 +14,7 @@ from transformers import AutoModelForCausalLM, DynamicCache
 from transformers.utils import logging as transformers_logging
 
 from sociolect.engines.glba.backbones.adapter import Adapter
-from sociolect.engines.glba.backbones.base import Backbone, Past, Reading
+from sociolect.engines.glba.backbones.base import Backbone, KVCache, Segment
 
 
 @contextmanager
@@ -47,16 +47,16 @@ class PlainBackbone(Backbone):
         renamed = "cache" in inspect.signature(model.base_model.forward).parameters
         self._cache_argument = "cache" if renamed else "past_key_values"
 
-    def read(self, readings: Sequence[Reading]) -> list[Past]:
+    def forward(self, batch: Sequence[Segment]) -> list[KVCache]:
         # Pasts are padded on the left and new tokens on the right, so each row's tokens stay adjacent.
-        before = torch.tensor([past.length if past else 0 for past, _ in readings])[:, None]
-        sizes = torch.tensor([len(tokens) for _, tokens in readings])[:, None]
+        before = torch.tensor([past.length if past else 0 for past, _ in batch])[:, None]
+        sizes = torch.tensor([len(tokens) for _, tokens in batch])[:, None]
         longest = int(before.max())
         columns = torch.arange(-longest, int(sizes.max()))
         mask = (columns >= -before) & (columns < sizes)
-        cache = _gather([past for past, _ in readings], longest)
+        cache = _gather([past for past, _ in batch], longest)
         output = self._model.base_model(
-            input_ids=pad_sequence([torch.tensor(t) for _, t in readings], batch_first=True).to(self.device),
+            input_ids=pad_sequence([torch.tensor(t) for _, t in batch], batch_first=True).to(self.device),
             attention_mask=mask.to(self.device),
             position_ids=((before + columns) * mask)[:, longest:].to(self.device),
             use_cache=True,
@@ -68,10 +68,10 @@ class PlainBackbone(Backbone):
         )
         new = new.permute(2, 4, 0, 1, 3, 5)  # (rows, tokens, layers, 2, heads, head size)
         return [
-            Past(past, int(before[row]) + len(tokens), states[: len(tokens)], new[row, : len(tokens)].clone())
-            for row, ((past, tokens), states) in enumerate(
-                zip(readings, output.last_hidden_state, strict=True)
+            KVCache(
+                past, int(before[row]) + len(tokens), states[: len(tokens)], new[row, : len(tokens)].clone()
             )
+            for row, ((past, tokens), states) in enumerate(zip(batch, output.last_hidden_state, strict=True))
         ]
 
     def logits(self, states: Tensor) -> Tensor:
@@ -91,7 +91,7 @@ class PlainBackbone(Backbone):
         return embedded
 
 
-def _gather(pasts: Sequence[Past | None], longest: int) -> DynamicCache:
+def _gather(pasts: Sequence[KVCache | None], longest: int) -> DynamicCache:
     cache = DynamicCache()
     if example := next(filter(None, pasts), None):
         layers, _, heads, size = example.memory.shape[1:]

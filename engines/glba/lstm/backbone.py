@@ -10,14 +10,14 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from sociolect.engines.glba.backbones.base import Backbone, Past, Reading
-from sociolect.engines.glba.description import NETWORK
+from sociolect.engines.glba.backbones.base import Backbone, KVCache, Segment
 from sociolect.engines.glba.lstm.loss import decoded_losses
 from sociolect.engines.glba.lstm.network import Network, Query, State
 from sociolect.engines.glba.lstm.pairs import IGNORED, inputs_for, query_tokens
 from sociolect.engines.glba.lstm.run import Blueprint
 from sociolect.engines.glba.lstm.script import CUE
 from sociolect.engines.glba.lstm.vocabulary import END
+from sociolect.engines.glba.model.description import NETWORK
 
 _BLUEPRINT = "network.json"
 
@@ -54,21 +54,21 @@ class LstmBackbone(Backbone):
         fields = set(Blueprint.model_fields)
         (folder / _BLUEPRINT).write_text(blueprint.model_dump_json(include=fields), encoding="utf-8")
 
-    def read(self, readings: Sequence[Reading]) -> list[Past]:
+    def forward(self, batch: Sequence[Segment]) -> list[KVCache]:
         """A heard token's state is its own vector, and a reply's token's is h~_t."""
-        pasts: dict[int, Past] = {}
+        pasts: dict[int, KVCache] = {}
         alike: defaultdict[tuple[int, int], list[tuple[int, _Replying, Sequence[int]]]] = defaultdict(list)
-        for row, (past, tokens) in enumerate(readings):
+        for row, (past, tokens) in enumerate(batch):
             if past and isinstance(past.memory, _Replying):
                 alike[id(past.memory.query), len(tokens)].append((row, past.memory, tokens))
             else:
                 pasts[row] = self._listen(past, tokens)
-        for batch in alike.values():
-            rows, memories, replies = zip(*batch, strict=True)
+        for group in alike.values():
+            rows, memories, replies = zip(*group, strict=True)
             for row, (states, memory) in zip(rows, self._continue(memories, replies), strict=True):
-                past = readings[row][0]
-                pasts[row] = Past(past, (past.length if past else 0) + len(states), states, memory)
-        return [pasts[row] for row in range(len(readings))]
+                past = batch[row][0]
+                pasts[row] = KVCache(past, (past.length if past else 0) + len(states), states, memory)
+        return [pasts[row] for row in range(len(batch))]
 
     def logits(self, states: Tensor) -> Tensor:
         return self._network.logits(states.float())
@@ -76,7 +76,7 @@ class LstmBackbone(Backbone):
     def embed(self, tokens: Tensor) -> Tensor:
         return self._network.table[tokens]
 
-    def aptness(self, prompt: Past, replies: Sequence[Sequence[int]]) -> list[float]:
+    def aptness(self, prompt: KVCache, replies: Sequence[Sequence[int]]) -> list[float]:
         """log p(reply | query) - log p(reply), which is what keeps a small network from stock answers."""
         targets = pad_sequence([torch.tensor([*it, END]) for it in replies], True, IGNORED)
         groups = torch.full((len(replies),), prompt.memory.group)
@@ -88,17 +88,17 @@ class LstmBackbone(Backbone):
 
         return (losses(*self._silence) - losses(prompt.memory.query, prompt.memory.first)).tolist()
 
-    def _listen(self, past: Past | None, tokens: Sequence[int]) -> Past:
+    def _listen(self, past: KVCache | None, tokens: Sequence[int]) -> KVCache:
         cue = next((at for at, token in enumerate(tokens) if token <= CUE), len(tokens))
         heard = (*(past.memory if past else ()), *(token for token in tokens[:cue] if token != END))
         states = self.embed(torch.tensor(tokens[:cue], dtype=torch.int64))
         length = (past.length if past else 0) + len(tokens)
         if cue == len(tokens):
-            return Past(past, length, states, heard)
+            return KVCache(past, length, states, heard)
         query, first = self._encode(heard)
         start = _Replying(query, CUE - 1 - tokens[cue], first, first)
         [(spoken, memory)] = self._continue([start], [[END, *tokens[cue + 1 :]]])
-        return Past(past, length, torch.cat([states, spoken]), memory)
+        return KVCache(past, length, torch.cat([states, spoken]), memory)
 
     def _encode(self, heard: Sequence[int]) -> tuple[Query, State]:
         tokens = query_tokens(heard, self.blueprint.recipe.longest)

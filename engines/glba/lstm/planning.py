@@ -10,15 +10,15 @@ from typing import Any
 import torch
 
 from sociolect.engines.errors import SociolectError
+from sociolect.engines.glba.backbones.formats import TOKENIZER, one_line
+from sociolect.engines.glba.backbones.language_model import LanguageModel
 from sociolect.engines.glba.lstm import vectors as word_vectors
 from sociolect.engines.glba.lstm.network import NO_GROUP
 from sociolect.engines.glba.lstm.pairs import Pair, write_pairs
 from sociolect.engines.glba.lstm.recipe import BACKBONE_VECTORS, PRESETS, TALKS_LIKE_YOU, Recipe, sized
 from sociolect.engines.glba.lstm.run import Plan, Run
-from sociolect.engines.glba.lstm.script import LstmScript
+from sociolect.engines.glba.lstm.script import LstmFormat
 from sociolect.engines.glba.lstm.vocabulary import learn_vocabulary
-from sociolect.engines.glba.reader import Reader
-from sociolect.engines.glba.script import TOKENIZER, one_line
 from sociolect.engines.glba.shipped import DEFAULT_BACKBONE
 from sociolect.engines.glba.training.passages import Answer
 
@@ -82,15 +82,15 @@ def prepare(
     run.folder.mkdir(parents=True)
     texts = [one_line(answer.message.text) for answer in answers if answer.message.lot > held_out]
     learn_vocabulary(texts, recipe.vocabulary, vectors).save(str(run.folder / TOKENIZER))
-    script = LstmScript(run.folder, groups)
+    prompt_format = LstmFormat(run.folder, groups)
     if vectors:
-        run.write_vectors(word_vectors.for_pieces(vectors, script.pieces))
+        run.write_vectors(word_vectors.for_pieces(vectors, prompt_format.pieces))
     for stem, low, high in ((run.validation, -1, held_out), (run.training, left, 1)):
         chosen = [answer for answer in answers if low < answer.message.lot <= high]
-        write_pairs(stem, pairs_of(script, chosen, groups), recipe.longest)
+        write_pairs(stem, pairs_of(prompt_format, chosen, groups), recipe.longest)
     plan = Plan(
         recipe=recipe,
-        vocabulary=len(script.pieces),
+        vocabulary=len(prompt_format.pieces),
         groups=list(groups),
         seed=seed,
         asked=wishes.settings,
@@ -103,13 +103,13 @@ def prepare(
     return plan
 
 
-def pairs_of(script: LstmScript, answers: Sequence[Answer], groups: Sequence[str]) -> Iterator[Pair]:
+def pairs_of(prompt_format: LstmFormat, answers: Sequence[Answer], groups: Sequence[str]) -> Iterator[Pair]:
     numbers: dict[str | None, int] = {name: number for number, name in enumerate(groups)}
     for start in range(0, len(answers), _ENCODED_TOGETHER):
         some = answers[start : start + _ENCODED_TOGETHER]
         queries, replies = (
-            script.encode(it.query for it in some),
-            script.encode(it.message.text for it in some),
+            prompt_format.encode(it.query for it in some),
+            prompt_format.encode(it.message.text for it in some),
         )
         for query, reply, answer in zip(queries, replies, some, strict=True):
             yield Pair(query, reply, numbers.get(answer.message.group, NO_GROUP))
@@ -117,8 +117,8 @@ def pairs_of(script: LstmScript, answers: Sequence[Answer], groups: Sequence[str
 
 def _vectors(recipe: Recipe, wishes: Wishes) -> word_vectors.Vectors:
     if recipe.vectors == BACKBONE_VECTORS:
-        reader = Reader(wishes.pretrained, adapted=False)
-        return word_vectors.backbone_vectors(reader, recipe.vector_words, recipe.embedding)
+        lm = LanguageModel(wishes.pretrained, adapted=False)
+        return word_vectors.backbone_vectors(lm, recipe.vector_words, recipe.embedding)
     if recipe.vectors:
         return word_vectors.read_vectors(Path(recipe.vectors).expanduser(), recipe.vector_words)
     if wishes.preset == TALKS_LIKE_YOU:

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
+from sociolect.engines.glba.backbones.formats import Line, PromptFormat
 from sociolect.engines.glba.lstm.vocabulary import END
-from sociolect.engines.glba.script import Line, Script
 
 CUE = -1  # "now reply", in no group's voice. The groups' cues count down from it
 
 
-class LstmScript(Script):
+class LstmFormat(PromptFormat):
     def __init__(self, folder: Path, groups: Sequence[str]) -> None:
         self._cues: dict[str | None, int] = {name: CUE - 1 - number for number, name in enumerate(groups)}
         super().__init__(folder)

@@ -9,16 +9,16 @@ from pathlib import Path
 import torch
 
 from sociolect.engines.errors import SociolectError
+from sociolect.engines.glba.backbones.formats import TOKENIZER
+from sociolect.engines.glba.backbones.language_model import LanguageModel
 from sociolect.engines.glba.lstm.backbone import LstmBackbone
 from sociolect.engines.glba.lstm.descent import Descent, Diverged
 from sociolect.engines.glba.lstm.memory import check_memory
 from sociolect.engines.glba.lstm.planning import Wishes, prepare, unfinished
 from sociolect.engines.glba.lstm.run import Plan, Run
-from sociolect.engines.glba.reader import Reader
-from sociolect.engines.glba.script import TOKENIZER
 from sociolect.engines.glba.training.clock import Clock
 from sociolect.engines.glba.training.passages import Answer, in_reading_order
-from sociolect.engines.glba.training.teaching import Outcome, Syllabus, teach
+from sociolect.engines.glba.training.teaching import Dataset, Outcome, teach
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def teach_lstm(
     clock: Clock,
     seed: int,
     notes: list[str],
-) -> tuple[Reader, Outcome]:
+) -> tuple[LanguageModel, Outcome]:
     """Write the network to `output`. The run's folder is left for the caller to delete when all is safe."""
     clock.begin("Learning the vocabulary", until=0.02)
     plan = unfinished(run, wishes, answers)
@@ -52,12 +52,12 @@ def teach_lstm(
         )
 
     # The head learns how far to trust the network, so it reads only messages that the network never saw.
-    reader, messages = Reader(wishes.preset, version=output), [answer.message for answer in answers]
+    lm, messages = LanguageModel(wishes.preset, version=output), [answer.message for answer in answers]
     unseen = (answer.passage for answer in answers if answer.message.lot <= plan.unseen)
-    syllabus = Syllabus(messages, in_reading_order(unseen, messages), groups, held_out=plan.held_out)
-    outcome = teach(reader, syllabus, clock.part(1), None, seed)
+    dataset = Dataset(messages, in_reading_order(unseen, messages), groups, held_out=plan.held_out)
+    outcome = teach(lm, dataset, clock.part(1), None, seed)
     description = outcome.version.description.model_copy(update={"decoding": plan.recipe.decoding})
-    return reader, replace(outcome, version=replace(outcome.version, description=description))
+    return lm, replace(outcome, version=replace(outcome.version, description=description))
 
 
 def _train_network(run: Run, plan: Plan, output: Path, clock: Clock, notes: list[str]) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from sociolect.engines.errors import SociolectError
-from sociolect.engines.glba.reader import Reader
+from sociolect.engines.glba.backbones.language_model import LanguageModel
 
 Vectors = dict[str, NDArray[np.float32]]
 
@@ -34,15 +34,13 @@ def read_vectors(path: Path, words: int) -> Vectors:
     return vectors
 
 
-def backbone_vectors(reader: Reader, words: int, width: int) -> Vectors:
+def backbone_vectors(lm: LanguageModel, words: int, width: int) -> Vectors:
     """Its first so many whole words, along their embeddings' main directions."""
-    whole = [at for at, piece in enumerate(reader.script.pieces) if re.fullmatch(r" [^\W\d_]+", piece)][
-        :words
-    ]
-    table = reader.backbone.embed(torch.tensor(whole)).cpu()
+    whole = [at for at, piece in enumerate(lm.format.pieces) if re.fullmatch(r" [^\W\d_]+", piece)][:words]
+    table = lm.backbone.embed(torch.tensor(whole)).cpu()
     table = table - table.mean(0)
     table = table @ torch.linalg.eigh(table.T @ table).eigenvectors[:, -width:]
-    return {reader.script.pieces[at].strip(): row for at, row in zip(whole, table.numpy(), strict=True)}
+    return {lm.format.pieces[at].strip(): row for at, row in zip(whole, table.numpy(), strict=True)}
 
 
 def for_pieces(vectors: Vectors, pieces: Sequence[str]) -> dict[str, Tensor]:

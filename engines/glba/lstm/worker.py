@@ -9,8 +9,8 @@ from sociolect.engines.conversation import Reply
 from sociolect.engines.glba.request import Request
 
 if TYPE_CHECKING:
-    from sociolect.engines.glba.reader import Reader
-    from sociolect.engines.glba.version import Repertoire
+    from sociolect.engines.glba.backbones.language_model import LanguageModel
+    from sociolect.engines.glba.model.version import LoadedVersions
 
 
 class LstmWorker:
@@ -19,20 +19,18 @@ class LstmWorker:
     def __init__(self) -> None:
         self._executor: ThreadPoolExecutor | None = None
 
-    async def load(self, preset: str, version: Path) -> "tuple[Reader, Repertoire]":
-        def load() -> "tuple[Reader, Repertoire]":
+    async def load(self, preset: str, version: Path) -> "tuple[LanguageModel, LoadedVersions]":
+        def load() -> "tuple[LanguageModel, LoadedVersions]":
             from sociolect.engines.glba.speaker import load_lstm
 
             return load_lstm(preset, version)
 
         return await asyncio.wrap_future(self._thread().submit(load))
 
-    async def answer(self, reader: "Reader", repertoire: "Repertoire", request: Request) -> Reply:
-        from sociolect.engines.glba.replying import compose  # `load` has imported it
+    async def answer(self, lm: "LanguageModel", versions: "LoadedVersions", request: Request) -> Reply:
+        from sociolect.engines.glba.generation.generate import compose  # `load` has imported it
 
-        [reply] = await asyncio.wrap_future(
-            self._thread().submit(reader.run, [compose(reader, repertoire, request)])
-        )
+        [reply] = await asyncio.wrap_future(self._thread().submit(lm.run, [compose(lm, versions, request)]))
         return reply
 
     async def close(self) -> None:

@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn.functional import normalize
 from transformers import AutoModel, AutoTokenizer
 
-from sociolect.engines.glba.backbones import files
 from sociolect.engines.glba.backbones.plain import quietly
 from sociolect.engines.glba.scoring.surface import parts
+from sociolect.engines.text import hub
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _BATCH = 32
@@ -18,7 +18,7 @@ _ECHO = 0.8
 
 class Relevance:
     def __init__(self) -> None:
-        folder = files.fetch(ENCODER)
+        folder = hub.fetch(ENCODER)
         with quietly():
             self._tokenizer = AutoTokenizer.from_pretrained(folder)
             self._encoder = AutoModel.from_pretrained(folder).eval()

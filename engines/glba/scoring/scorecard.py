@@ -11,18 +11,18 @@ from statistics import fmean
 
 from sociolect.engines.conversation import Style
 from sociolect.engines.errors import SociolectError, TooLittleData
+from sociolect.engines.glba.backbones.formats import Line
+from sociolect.engines.glba.backbones.language_model import LanguageModel
+from sociolect.engines.glba.generation.generate import compose
 from sociolect.engines.glba.lstm.recipe import Decoding, is_lstm
-from sociolect.engines.glba.reader import Reader
-from sociolect.engines.glba.replying import compose
+from sociolect.engines.glba.model.version import LoadedVersions
 from sociolect.engines.glba.request import Request, trimmed
 from sociolect.engines.glba.scoring import surface
-from sociolect.engines.glba.script import Line
 from sociolect.engines.glba.speaker import Speaker, load_lstm
 from sociolect.engines.glba.training import examples
 from sociolect.engines.glba.training.clock import Clock
 from sociolect.engines.glba.training.passages import Message, answers_of, history, messages_of, passages_of
 from sociolect.engines.glba.training.states import Reading, read_passages
-from sociolect.engines.glba.version import Repertoire
 from sociolect.engines.learning import Scorecard, ScoringJob, Transcript
 
 log = logging.getLogger(__name__)
@@ -59,18 +59,18 @@ def assess(
     clock = Clock(job.progress)
     clock.begin("Loading the backbone", until=0.02)
     if is_lstm(backbone):
-        reader, repertoire = load_lstm(backbone, job.version)
+        lm, versions = load_lstm(backbone, job.version)
     else:
         speaker = Speaker(backbone, folder, lambda _stage, _done: None)
-        reader, repertoire = speaker.reader, speaker.repertoire(job.version)
-    repertoire = replace(repertoire, decoding=decoding)
+        lm, versions = speaker.lm, speaker.versions(job.version)
+    versions = replace(versions, decoding=decoding)
 
     clock.begin("Measuring perplexity", until=0.1)
-    readings = held_out_readings(reader, job.transcripts, clock, job.seed)
-    perplexity = examples.perplexity(reader.backbone, readings, repertoire.version_for)
+    readings = held_out_readings(lm, job.transcripts, clock, job.seed)
+    perplexity = examples.perplexity(lm.backbone, readings, versions.version_for)
     clock.begin("Measuring the bare backbone", until=0.2)
-    bare = Reader(backbone, adapted=False) if reader.adapted else reader
-    if bare is not reader:
+    bare = LanguageModel(backbone, adapted=False) if lm.adapted else lm
+    if bare is not lm:
         readings = held_out_readings(bare, job.transcripts, clock, job.seed)
     card = {
         "perplexity": perplexity,
@@ -80,10 +80,8 @@ def assess(
 
     clock.begin("Writing replies", until=0.92)
     held_out, training = messages_of(job.transcripts), messages_of(job.training())
-    groups = _styles(held_out, repertoire)
-    answers = answer_all(
-        reader, repertoire, exchanges, [Style(it) for it in groups] or [Style()], clock, job.seed
-    )
+    groups = _styles(held_out, versions)
+    answers = answer_all(lm, versions, exchanges, [Style(it) for it in groups] or [Style()], clock, job.seed)
 
     clock.begin("Judging replies", until=1.0)
     card |= Panel(training, held_out, groups).rate(answers)
@@ -107,14 +105,14 @@ def exchanges_of(transcripts: Sequence[Transcript], count: int, seed: int) -> li
 
 
 def held_out_readings(
-    reader: Reader, transcripts: Sequence[Transcript], clock: Clock, seed: int
+    lm: LanguageModel, transcripts: Sequence[Transcript], clock: Clock, seed: int
 ) -> list[Reading]:
     """A random sample of the replies, as the backbone reads them after what they answer."""
-    every = passages_of(transcripts) if reader.pretrained else (it.passage for it in answers_of(transcripts))
+    every = passages_of(transcripts) if lm.pretrained else (it.passage for it in answers_of(transcripts))
     passages = [passage for passage in every if len(passage.lines) > 1]
     random.Random(seed).shuffle(passages)
     readings: list[Reading] = []
-    for batch in read_passages(reader, passages):
+    for batch in read_passages(lm, passages):
         readings += [reading for reading in batch if reading.prompted]
         tokens = sum(len(reading.tokens) for reading in readings)
         clock.tick(tokens / _PERPLEXITY_TOKENS)
@@ -126,8 +124,8 @@ def held_out_readings(
 
 
 def answer_all(
-    reader: Reader,
-    repertoire: Repertoire,
+    lm: LanguageModel,
+    versions: LoadedVersions,
     exchanges: Sequence[Exchange],
     styles: Sequence[Style],
     clock: Clock,
@@ -136,10 +134,10 @@ def answer_all(
     """Every exchange in every style, exactly as a channel would be answered."""
     seeds, answers = random.Random(seed), []
     for done, exchange in enumerate(exchanges, 1):
-        if reader.pretrained:
-            reader.run([reader.prompt(reader.script.prompt(exchange.lines))])  # once, for all the styles
+        if lm.pretrained:
+            lm.run([lm.prompt(lm.format.prompt(exchange.lines))])  # once, for all the styles
         requests = [Request(exchange.lines, style, seeds.getrandbits(64)) for style in styles]
-        replies = reader.run([compose(reader, repertoire, request) for request in requests])
+        replies = lm.run([compose(lm, versions, request) for request in requests])
         answers += [Answer(exchange, style.group, it.text) for style, it in zip(styles, replies, strict=True)]
         clock.tick(done / len(exchanges))
     return answers
@@ -195,9 +193,9 @@ class Panel:
         return card | {"copied": surface.copied(texts, self._training, self._unspaced)}
 
 
-def _styles(held_out: Sequence[Message], repertoire: Repertoire) -> list[str]:
+def _styles(held_out: Sequence[Message], versions: LoadedVersions) -> list[str]:
     sizes = Counter(message.group for message in held_out if message.group)
     spoken = [
-        name for name, _ in sizes.most_common() if name in repertoire.version_for(name).description.groups
+        name for name, _ in sizes.most_common() if name in versions.version_for(name).description.groups
     ]
     return sorted(spoken[:_MOST_STYLES])

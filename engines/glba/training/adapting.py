@@ -14,11 +14,11 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from transformers import AutoModelForCausalLM
 
-from sociolect.engines.glba.backbones import tuned
+from sociolect.engines.glba.backbones import int8
 from sociolect.engines.glba.backbones.adapter import Adapter
+from sociolect.engines.glba.backbones.formats import Line, PromptFormat
 from sociolect.engines.glba.backbones.kernels import Matrices
 from sociolect.engines.glba.backbones.plain import quietly
-from sociolect.engines.glba.script import Line, Script
 from sociolect.engines.learning import Progress
 
 Exchange = tuple[Sequence[Line], Sequence[str]]  # a conversation, and several good replies to it
@@ -35,18 +35,18 @@ class _Frozen(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, x: Tensor, matrix: Matrices, transposed: Matrices) -> Tensor:
         context.transposed = transposed
-        return tuned.multiply(x[0], matrix)[None]
+        return int8.multiply(x[0], matrix)[None]
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return tuned.multiply(gradients[0][0], context.transposed)[None], None, None
+        return int8.multiply(gradients[0][0], context.transposed)[None], None, None
 
 
 class _Adapted(nn.Module):
     def __init__(self, matrix: Tensor, generator: torch.Generator) -> None:
         super().__init__()
         outputs, inputs = matrix.shape
-        self._both_ways = tuned.pack([matrix], 1), tuned.pack([matrix.T.contiguous()], 1)
+        self._both_ways = int8.pack([matrix], 1), int8.pack([matrix.T.contiguous()], 1)
         self.down = nn.Parameter(torch.randn(_RANK, inputs, generator=generator) / (3 * inputs) ** 0.5)
         self.up = nn.Parameter(torch.zeros(outputs, _RANK))
 
@@ -56,8 +56,8 @@ class _Adapted(nn.Module):
 
 
 def fit_adapter(folder: Path, exchanges: Sequence[Exchange], progress: Progress) -> Adapter:
-    """One pass over the exchanges, for a backbone that `tuned.suits`."""
-    script, generator = Script(folder), torch.Generator().manual_seed(0)
+    """One pass over the exchanges, for a backbone that `int8.suits`."""
+    prompt_format, generator = PromptFormat(folder), torch.Generator().manual_seed(0)
     with quietly():
         model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).requires_grad_(False)
     for name, module in list(model.named_modules()):
@@ -70,7 +70,7 @@ def fit_adapter(folder: Path, exchanges: Sequence[Exchange], progress: Progress)
     steps = len(shuffled) // _EXCHANGES_A_STEP
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = _RATE * min((step + 1) / _WARM_UP, 1, 1.5 * (1 - step / steps))
-        tokens, visible, sources, targets = _tree(script, shuffled[step::steps])
+        tokens, visible, sources, targets = _tree(prompt_format, shuffled[step::steps])
         states = model.base_model(
             input_ids=tokens[None],
             attention_mask=visible[None, None],
@@ -86,7 +86,9 @@ def fit_adapter(folder: Path, exchanges: Sequence[Exchange], progress: Progress)
     return Adapter(factors)
 
 
-def _tree(script: Script, exchanges: Sequence[Exchange]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+def _tree(
+    prompt_format: PromptFormat, exchanges: Sequence[Exchange]
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """Exchanges as one sequence in which each token sees only its ancestors, so nothing shared is read twice.
 
     Returns the tokens, what each sees, the places that predict a token of the bot's, and those tokens.
@@ -103,20 +105,20 @@ def _tree(script: Script, exchanges: Sequence[Exchange]) -> tuple[Tensor, Tensor
         return parent
 
     def teach(parent: int, text: str) -> int:
-        [words] = script.encode([text])
+        [words] = prompt_format.encode([text])
         tip = grow(parent, words)
-        taught.extend(zip([*parents[-len(words) :], tip], [*words, script.ending[0]], strict=True))
+        taught.extend(zip([*parents[-len(words) :], tip], [*words, prompt_format.ending[0]], strict=True))
         return tip
 
-    root = grow(-1, script.opening)
+    root = grow(-1, prompt_format.opening)
     for lines, replies in exchanges:
         tip = root
         for line in lines:
             if line.own:
-                tip = grow(teach(grow(tip, script.header(own=True)), line.text), script.ending)
+                tip = grow(teach(grow(tip, prompt_format.header(own=True)), line.text), prompt_format.ending)
             else:
-                tip = grow(tip, script.turn(line))
-        tip = grow(tip, script.header(own=True))
+                tip = grow(tip, prompt_format.turn(line))
+        tip = grow(tip, prompt_format.header(own=True))
         for reply in replies:
             teach(tip, reply)
 

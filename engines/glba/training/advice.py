@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from sociolect.engines.glba.backbones.formats import PromptFormat
 from sociolect.engines.glba.lstm.recipe import LSTM, is_lstm
-from sociolect.engines.glba.script import Script
 from sociolect.engines.glba.training.passages import Message
 from sociolect.engines.glba.training.starter import starter_chat
 
@@ -13,12 +13,14 @@ _STRAINED = 1.4  # times the tokens that English takes
 _NOT_WORDS = re.compile(r"<a?:\w+:\d+>|[\d\s!-&(-/:-@\[-`{-~\u2000-\u2bff\ufe0f\U0001f000-\U0001faff]+")
 
 
-def is_strained(script: Script, messages: Sequence[Message]) -> bool:
+def is_strained(prompt_format: PromptFormat, messages: Sequence[Message]) -> bool:
     """A tokenizer cuts finest the languages that its model saw least of."""
 
     def tokens_a_byte(texts: Iterable[str]) -> float:
         words = [" " + _NOT_WORDS.sub(" ", text).strip().lower() for text in texts]
-        return sum(map(len, script.encode(words))) / max(len("".join(words).encode(errors="ignore")), 1)
+        return sum(map(len, prompt_format.encode(words))) / max(
+            len("".join(words).encode(errors="ignore")), 1
+        )
 
     english = tokens_a_byte(exchange.lines[-1].text for exchange in starter_chat())
     return tokens_a_byte(it.text for it in messages[:: len(messages) // _SAMPLED + 1]) > _STRAINED * english

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from sociolect.engines.glba import lexicon
 from sociolect.engines.glba.backbones.base import Backbone
-from sociolect.engines.glba.counts import Counts
-from sociolect.engines.glba.head import Head, Moments
-from sociolect.engines.glba.script import Script
+from sociolect.engines.glba.backbones.formats import PromptFormat
+from sociolect.engines.glba.model import lexicon
+from sociolect.engines.glba.model.counts import Counts
+from sociolect.engines.glba.model.head import Head, Moments
+from sociolect.engines.glba.model.version import Version
 from sociolect.engines.glba.training.states import Reading
-from sociolect.engines.glba.version import Version
 
 _BATCH_TOKENS = 256
 
@@ -137,9 +137,9 @@ def perplexity(
     return math.exp(loss / sum(len(reading.tokens) for reading in readings))
 
 
-def bits_per_character(script: Script, readings: Sequence[Reading], perplexity: float) -> float:
+def bits_per_character(prompt_format: PromptFormat, readings: Sequence[Reading], perplexity: float) -> float:
     """The perplexity of these readings, in a unit that does not depend on the vocabulary."""
-    characters = sum(len(script.decode(it.tokens.tolist()).strip()) + 1 for it in readings)
+    characters = sum(len(prompt_format.decode(it.tokens.tolist()).strip()) + 1 for it in readings)
     return math.log2(perplexity) * sum(len(it.tokens) for it in readings) / characters
 
 

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from sociolect.engines.glba.counts import Counts
-from sociolect.engines.glba.head import Head
+from sociolect.engines.glba.model.counts import Counts
+from sociolect.engines.glba.model.head import Head
 from sociolect.engines.glba.training.clock import Clock
 from sociolect.engines.glba.training.examples import Batch, Example, collate, common_voice, in_batches
 

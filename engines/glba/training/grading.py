@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from sociolect.engines.glba import shipped
-from sociolect.engines.glba.critic import impression
-from sociolect.engines.glba.reader import Reader
-from sociolect.engines.glba.script import Line
+from sociolect.engines.glba.backbones.formats import Line
+from sociolect.engines.glba.backbones.language_model import LanguageModel
+from sociolect.engines.glba.generation.critic import impression
 from sociolect.engines.glba.training.starter import alternating
 
 _GRADES = {"unsuitable": 0.0, "passable": 1.0, "best": 1.5}
@@ -31,9 +31,9 @@ def graded_drafts() -> list[Graded]:
     ]
 
 
-def impressions(reader: Reader, graded: Graded) -> Tensor:
-    [prompt] = reader.run([reader.prompt(reader.script.prompt(graded.lines))])
-    pasts = reader.backbone.read([(prompt, tokens) for tokens in reader.script.encode(graded.drafts)])
+def impressions(lm: LanguageModel, graded: Graded) -> Tensor:
+    [prompt] = lm.run([lm.prompt(lm.format.prompt(graded.lines))])
+    pasts = lm.backbone.forward([(prompt, tokens) for tokens in lm.format.encode(graded.drafts)])
     return torch.stack([impression(past.states) for past in pasts])
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
-from sociolect.engines.glba.script import Line
+from sociolect.engines.glba.backbones.formats import Line
 from sociolect.engines.learning import Transcript, Utterance
-from sociolect.engines.masks import has_mask
+from sociolect.engines.text.masks import has_mask
 
 _THREAD_TURNS = 6
 _LEAD_TURNS = 2

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from sociolect.engines.errors import SociolectError
 from sociolect.engines.glba import shipped
-from sociolect.engines.glba.description import FORMAT, Description
-from sociolect.engines.glba.reader import Reader
-from sociolect.engines.glba.script import Line
+from sociolect.engines.glba.backbones.formats import Line
+from sociolect.engines.glba.backbones.language_model import LanguageModel
+from sociolect.engines.glba.model.description import FORMAT, Description
+from sociolect.engines.glba.model.version import PLAIN, Version
 from sociolect.engines.glba.training.clock import Clock
 from sociolect.engines.glba.training.passages import Message, Passage, lot_of
-from sociolect.engines.glba.training.teaching import Syllabus, teach
-from sociolect.engines.glba.version import PLAIN, Version
+from sociolect.engines.glba.training.teaching import Dataset, teach
 from sociolect.engines.learning import Progress
 
 log = logging.getLogger(__name__)
@@ -44,45 +44,45 @@ def alternating(texts: Sequence[str]) -> tuple[Line, ...]:
     return tuple(Line((len(texts) - at) % 2 == 0, text) for at, text in enumerate(texts))
 
 
-def find_starter(reader: Reader, folder: Path) -> Version | None:
+def find_starter(lm: LanguageModel, folder: Path) -> Version | None:
     """The starter for this backbone, if there is one yet. `folder` is the engine's."""
-    if Description.read(shipped.head_folder()).fingerprint == reader.fingerprint:
-        return Version.load(shipped.head_folder(), reader.backbone.device)
+    if Description.read(shipped.head_folder()).fingerprint == lm.fingerprint:
+        return Version.load(shipped.head_folder(), lm.backbone.device)
     try:
-        return Version.load(_place(reader, folder), reader.backbone.device)
+        return Version.load(_place(lm, folder), lm.backbone.device)
     except SociolectError:  # absent or damaged, and either way it can be made again
         return None
 
 
-def ensure_starter(reader: Reader, folder: Path, progress: Progress) -> Version:
-    if found := find_starter(reader, folder):
+def ensure_starter(lm: LanguageModel, folder: Path, progress: Progress) -> Version:
+    if found := find_starter(lm, folder):
         return found
-    log.info("Training the starter styles for %s. This happens once, and takes some minutes.", reader.name)
-    version, place = train_starter(reader, progress), _place(reader, folder)
+    log.info("Training the starter styles for %s. This happens once, and takes some minutes.", lm.name)
+    version, place = train_starter(lm, progress), _place(lm, folder)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         made = Path(scratch) / "starter"
         made.mkdir()
         version.save(made)
-        if not find_starter(reader, folder):  # another process may have finished first
+        if not find_starter(lm, folder):  # another process may have finished first
             shutil.rmtree(place, ignore_errors=True)
             made.rename(place)
-    return Version.load(place, reader.backbone.device)
+    return Version.load(place, lm.backbone.device)
 
 
-def train_starter(reader: Reader, progress: Progress) -> Version:
-    return teach(reader, _syllabus(), Clock(progress), cache=None, seed=0).version
+def train_starter(lm: LanguageModel, progress: Progress) -> Version:
+    return teach(lm, _dataset(), Clock(progress), cache=None, seed=0).version
 
 
-def _syllabus() -> Syllabus:
+def _dataset() -> Dataset:
     passages = []
     for number, exchange in enumerate(starter_chat()):
         for group, reply in (exchange.replies | {PLAIN: exchange.replies[PLAIN_GROUPS[number % 2]]}).items():
             target = {len(exchange.lines): Message(reply, group, exchange.lot)}
             passages.append(Passage((*exchange.lines, Line(True, reply)), target))
     messages = [message for passage in passages for message in passage.targets.values()]
-    return Syllabus(messages, passages, (*_GROUPS, PLAIN), exaggerated=False)
+    return Dataset(messages, passages, (*_GROUPS, PLAIN), exaggerated=False)
 
 
-def _place(reader: Reader, folder: Path) -> Path:
-    return folder / f"starter-{FORMAT}-{reader.fingerprint}"
+def _place(lm: LanguageModel, folder: Path) -> Path:
+    return folder / f"starter-{FORMAT}-{lm.fingerprint}"

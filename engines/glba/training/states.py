@@ -12,9 +12,9 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
-from sociolect.engines.glba.head import CONTEXT_STATES
-from sociolect.engines.glba.reader import Reader
-from sociolect.engines.glba.script import TURN_TOKENS, Script
+from sociolect.engines.glba.backbones.formats import TURN_TOKENS, PromptFormat
+from sociolect.engines.glba.backbones.language_model import LanguageModel
+from sociolect.engines.glba.model.head import CONTEXT_STATES
 from sociolect.engines.glba.training.passages import Message, Passage
 
 CACHE_BYTES = 512 << 20
@@ -68,20 +68,20 @@ class StateCache:
 class _Layout:
     """A passage as tokens, and where its targets are among them."""
 
-    def __init__(self, script: Script, passage: Passage) -> None:
+    def __init__(self, prompt_format: PromptFormat, passage: Passage) -> None:
         self.passage = passage
         self.tokens: list[int] = []
         self.spans: dict[int, tuple[int, int]] = {}
         for at, line in enumerate(passage.lines):
             if at not in passage.targets:
-                self.tokens += script.turn(line)
+                self.tokens += prompt_format.turn(line)
                 continue
-            [words] = script.encode([line.text])
-            cue = script.cue(passage.targets[at].group)
+            [words] = prompt_format.encode([line.text])
+            cue = prompt_format.cue(passage.targets[at].group)
             start = len(self.tokens) + len(cue)
             self.spans[at] = start, start + min(len(words) + 1, TURN_TOKENS)
-            self.tokens += cue + words[:TURN_TOKENS] + script.ending
-        self.key = (*script.opening, *self.tokens)
+            self.tokens += cue + words[:TURN_TOKENS] + prompt_format.ending
+        self.key = (*prompt_format.opening, *self.tokens)
         self.lead = tuple(self.tokens[: min(self.spans.values())[0] - 1])
         self.body = self.tokens[len(self.lead) : max(self.spans.values())[1] - 1]
 
@@ -92,29 +92,27 @@ class _Layout:
 
 
 def read_passages(
-    reader: Reader, passages: Iterable[Passage], cache: StateCache | None = None
+    lm: LanguageModel, passages: Iterable[Passage], cache: StateCache | None = None
 ) -> Iterator[list[Reading]]:
     """Yield readings a second or so of work at a time, so that the caller can stop when it must."""
     batch: list[_Layout] = []
     for passage in passages:
-        batch.append(_Layout(reader.script, passage))
+        batch.append(_Layout(lm.format, passage))
         if sum(len(layout.tokens) for layout in batch) >= _BATCH_TOKENS:
-            yield _read(reader, batch, cache)
+            yield _read(lm, batch, cache)
             batch = []
     if batch:
-        yield _read(reader, batch, cache)
+        yield _read(lm, batch, cache)
 
 
-def _read(reader: Reader, layouts: Sequence[_Layout], cache: StateCache | None) -> list[Reading]:
+def _read(lm: LanguageModel, layouts: Sequence[_Layout], cache: StateCache | None) -> list[Reading]:
     distinct = {layout.key: layout for layout in layouts}
     states = {key: found for key in distinct if cache and (found := cache.get(key)) is not None}
     if unread := [layout for key, layout in distinct.items() if key not in states]:
         # Several answers to one prompt share its reading.
         leads = list(dict.fromkeys(layout.lead for layout in unread))
-        pasts = dict(
-            zip(leads, reader.backbone.read([(reader.opening, lead) for lead in leads]), strict=True)
-        )
-        bodies = reader.backbone.read([(pasts[layout.lead], layout.body) for layout in unread])
+        pasts = dict(zip(leads, lm.backbone.forward([(lm.opening, lead) for lead in leads]), strict=True))
+        bodies = lm.backbone.forward([(pasts[layout.lead], layout.body) for layout in unread])
         for layout, body in zip(unread, bodies, strict=True):
             states[layout.key] = torch.cat([pasts[layout.lead].states, body.states]).to("cpu", torch.float16)
             if cache:

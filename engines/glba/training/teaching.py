@@ -11,19 +11,19 @@ import torch
 from torch import Tensor
 
 from sociolect.engines.errors import SociolectError
-from sociolect.engines.glba import copies, lexicon
-from sociolect.engines.glba.casing import usual_case
-from sociolect.engines.glba.counts import Counts
-from sociolect.engines.glba.description import Description, Group
-from sociolect.engines.glba.head import Head
-from sociolect.engines.glba.reader import Reader
+from sociolect.engines.glba.backbones.language_model import LanguageModel
+from sociolect.engines.glba.model import copies, lexicon
+from sociolect.engines.glba.model.casing import usual_case
+from sociolect.engines.glba.model.counts import Counts
+from sociolect.engines.glba.model.description import Description, Group
+from sociolect.engines.glba.model.head import Head
+from sociolect.engines.glba.model.version import Version
 from sociolect.engines.glba.training.clock import Clock
 from sociolect.engines.glba.training.examples import Example, examples_of
 from sociolect.engines.glba.training.fitting import Fitter
 from sociolect.engines.glba.training.passages import Message, Passage
 from sociolect.engines.glba.training.states import Reading, StateCache, read_passages
 from sociolect.engines.glba.training.telling import telling_words
-from sociolect.engines.glba.version import Version
 
 HELD_OUT_SHARE = 0.1
 _FEWEST_HELD_OUT = 5
@@ -33,7 +33,7 @@ _MOST_TOKENS = 50_000  # of messages read: beyond this, memory grows and the hea
 
 
 @dataclass(frozen=True, slots=True)
-class Syllabus:
+class Dataset:
     messages: Sequence[Message]  # all are counted
     passages: Sequence[Passage]  # read in this order, for as long as there is time
     groups: Sequence[str]  # messages of any other teach only the common voice
@@ -51,21 +51,19 @@ class Outcome:
 class _Tally:
     """The messages as one stream of units, ready to be counted with any fold left out."""
 
-    def __init__(self, reader: Reader, syllabus: Syllabus) -> None:
-        messages = syllabus.messages
+    def __init__(self, lm: LanguageModel, dataset: Dataset) -> None:
+        messages = dataset.messages
         fewest = heapq.nsmallest(_FEWEST_HELD_OUT, (message.lot for message in messages))
-        self._last_held_out = max(syllabus.held_out, *fewest)
-        self._numbers: dict[str | None, int] = {name: number for number, name in enumerate(syllabus.groups)}
+        self._last_held_out = max(dataset.held_out, *fewest)
+        self._numbers: dict[str | None, int] = {name: number for number, name in enumerate(dataset.groups)}
         folds = [self.fold(message) for message in messages]
-        encoded = reader.script.encode(message.text for message in messages)
+        encoded = lm.format.encode(message.text for message in messages)
         taught = [tokens for tokens, fold in zip(encoded, folds, strict=True) if fold != _HELD_OUT]
-        self.unit_of = lexicon.choose_units(reader.script, taught, reader.vocabulary).to(
-            reader.backbone.device
-        )
+        self.unit_of = lexicon.choose_units(lm.format, taught, lm.vocabulary).to(lm.backbone.device)
         self.units = max(int(self.unit_of.max()) + 1, lexicon.POOLS)
         self.lengths = [len(tokens) for tokens in encoded]
 
-        ended = chain.from_iterable((*tokens, reader.script.ending[0]) for tokens in encoded)
+        ended = chain.from_iterable((*tokens, lm.format.ending[0]) for tokens in encoded)
         self._stream = self.unit_of[torch.from_numpy(np.fromiter(ended, np.int64))]
         labels = torch.tensor([folds, [self._numbers.get(message.group, -1) for message in messages]])
         spread = labels.repeat_interleave(torch.tensor(self.lengths) + 1, dim=1)
@@ -84,8 +82,8 @@ class _Tally:
 
 @torch.no_grad()
 def teach(
-    reader: Reader,
-    syllabus: Syllabus,
+    lm: LanguageModel,
+    dataset: Dataset,
     clock: Clock,
     cache: StateCache | None,
     seed: int,
@@ -94,18 +92,18 @@ def teach(
 ) -> Outcome:
     """Leaves a little of the clock's time."""
     clock.begin("Counting words", until=0.05)
-    tally = _Tally(reader, syllabus)
+    tally = _Tally(lm, dataset)
     counts = {fold: tally.counts_without(fold) for fold in range(_HELD_OUT, _FOLDS)}
-    runs = copies.remember(message.text for message in syllabus.messages)
-    telling = telling_words(syllabus.messages)
-    vectors = lexicon.unit_vectors(reader.script, reader.backbone, tally.unit_of.cpu())
+    runs = copies.remember(message.text for message in dataset.messages)
+    telling = telling_words(dataset.messages)
+    vectors = lexicon.unit_vectors(lm.format, lm.backbone, tally.unit_of.cpu())
 
     clock.begin("Reading the chat", until=0.76)
-    folds = _read(reader, syllabus.passages, tally, clock, cache)
+    folds = _read(lm, dataset.passages, tally, clock, cache)
     held_out = folds.pop(_HELD_OUT)
     taught = [example for examples in folds.values() for example in examples]
     head = _new_head(taught, counts[_HELD_OUT], vectors, gated, seed)
-    head.to(reader.backbone.device).requires_grad_(False)
+    head.to(lm.backbone.device).requires_grad_(False)
 
     fitter = Fitter(head, [(counts[it], folds[it]) for it in folds], (counts[_HELD_OUT], held_out), seed)
     clock.begin("Learning the common voice", until=0.88)
@@ -114,18 +112,18 @@ def teach(
     fitter.fit_groups(clock)
 
     description = Description(
-        backbone=reader.name,
-        fingerprint=reader.fingerprint,
+        backbone=lm.name,
+        fingerprint=lm.fingerprint,
         gated=gated,
-        everyone=_habits(syllabus.messages, tally.lengths),
+        everyone=_habits(dataset.messages, tally.lengths),
         groups={
-            name: _habits(syllabus.messages, tally.lengths, name).model_copy(
+            name: _habits(dataset.messages, tally.lengths, name).model_copy(
                 update={
-                    "boost": fitter.boost(number) if syllabus.exaggerated else 0.0,
+                    "boost": fitter.boost(number) if dataset.exaggerated else 0.0,
                     "telling_words": telling[name],
                 }
             )
-            for number, name in enumerate(syllabus.groups)
+            for number, name in enumerate(dataset.groups)
         },
     )
     version = Version(description, tally.unit_of, counts[_HELD_OUT], head, runs)
@@ -153,13 +151,13 @@ def _habits(messages: Sequence[Message], lengths: Sequence[int], group: str | No
 
 
 def _read(
-    reader: Reader, passages: Sequence[Passage], tally: _Tally, clock: Clock, cache: StateCache | None
+    lm: LanguageModel, passages: Sequence[Passage], tally: _Tally, clock: Clock, cache: StateCache | None
 ) -> dict[int, list[Example]]:
     folds: dict[int, list[Example]] = {fold: [] for fold in range(_HELD_OUT, _FOLDS)}
     wanted = sum(len(passage.targets) for passage in passages)
     messages = tokens = 0
-    for readings in read_passages(reader, passages, cache):
-        for example in examples_of(reader.backbone, readings, tally.unit_of, tally.index):
+    for readings in read_passages(lm, passages, cache):
+        for example in examples_of(lm.backbone, readings, tally.unit_of, tally.index):
             folds[tally.fold(example.reading.message)].append(example)
         messages += len(readings)
         tokens += sum(len(reading.tokens) for reading in readings)

@@ -9,17 +9,17 @@ from pathlib import Path
 
 from sociolect.engines.conversation import Style
 from sociolect.engines.errors import SociolectError, TooLittleData
-from sociolect.engines.glba.backbones import files
-from sociolect.engines.glba.description import Description
+from sociolect.engines.glba.backbones.formats import Line
+from sociolect.engines.glba.backbones.language_model import LanguageModel
+from sociolect.engines.glba.generation.generate import compose
 from sociolect.engines.glba.lstm.planning import Wishes
 from sociolect.engines.glba.lstm.recipe import LSTM, TALKS_LIKE_YOU, is_lstm
 from sociolect.engines.glba.lstm.run import Run
 from sociolect.engines.glba.lstm.teaching import teach_lstm
+from sociolect.engines.glba.model.description import Description
+from sociolect.engines.glba.model.version import LoadedVersions, Version
 from sociolect.engines.glba.options import PRETRAINED, GlbaOptions
-from sociolect.engines.glba.reader import Reader
-from sociolect.engines.glba.replying import compose
 from sociolect.engines.glba.request import Request
-from sociolect.engines.glba.script import Line
 from sociolect.engines.glba.speaker import load_version
 from sociolect.engines.glba.training.advice import is_strained, recommendation
 from sociolect.engines.glba.training.clock import Clock
@@ -34,9 +34,9 @@ from sociolect.engines.glba.training.passages import (
 )
 from sociolect.engines.glba.training.starter import find_starter
 from sociolect.engines.glba.training.states import Reading, StateCache, read_passages
-from sociolect.engines.glba.training.teaching import Syllabus, teach
-from sociolect.engines.glba.version import Repertoire, Version
+from sociolect.engines.glba.training.teaching import Dataset, teach
 from sociolect.engines.learning import TrainingJob, TrainingReport, Transcript
+from sociolect.engines.text import hub
 
 FEWEST_MESSAGES = 40
 FEWEST_FOR_A_GROUP = 20
@@ -55,7 +55,7 @@ _OWNER = "me"  # the speaker of a messenger CSV's outgoing rows
 class _Trained:
     """A version saved in the job's output, and how it and the current one did on held-out messages."""
 
-    reader: Reader
+    lm: LanguageModel
     version: Version  # as loaded again: what is judged is what will serve, rounding and all
     messages: Sequence[Message]
     measure: str
@@ -83,12 +83,12 @@ def train(job: TrainingJob, clock: Clock, options: GlbaOptions, folder: Path) ->
     new_groups = set(description.groups) - set(current.groups if current else ())
     better = new.before is None or new.after <= new.before * (_NEW_GROUP_ALLOWANCE if new_groups else 1)
     if new.before is None:
-        notes.append(f"There was no usable version on {new.reader.name} to compare this one with.")
+        notes.append(f"There was no usable version on {new.lm.name} to compare this one with.")
     if current and current.bits_per_character and is_lstm(current.backbone) != is_lstm(name):
-        notes.append(recommendation(new.reader.name, new.bits, current.backbone, current.bits_per_character))
+        notes.append(recommendation(new.lm.name, new.bits, current.backbone, current.bits_per_character))
 
     clock.begin("Writing samples", until=0.97)
-    samples = _samples(new.reader, new.version, clock, job.seed)
+    samples = _samples(new.lm, new.version, clock, job.seed)
     job.progress("Done", 1.0)
     return TrainingReport(
         better=better,
@@ -112,16 +112,16 @@ def _on_pretrained(
         notes.append(
             f"The oldest {left:,} messages were left out, to keep within the time and memory allowed."
         )
-    syllabus = Syllabus(messages, in_reading_order(passages_of(transcripts), messages), groups)
-    reader = Reader(name)
-    strained = is_strained(reader.script, messages)
-    cache = StateCache(job.cache, reader.fingerprint)
+    dataset = Dataset(messages, in_reading_order(passages_of(transcripts), messages), groups)
+    lm = LanguageModel(name)
+    strained = is_strained(lm.format, messages)
+    cache = StateCache(job.cache, lm.fingerprint)
     try:
-        outcome = teach(reader, syllabus, clock.part(1 - _TRIAL_SHARE * strained), cache, job.seed)
+        outcome = teach(lm, dataset, clock.part(1 - _TRIAL_SHARE * strained), cache, job.seed)
     finally:
         cache.trim()
     outcome.version.save(job.output)
-    version = load_version(reader, job.output)
+    version = load_version(lm, job.output)
     if outcome.messages_read < len(messages):
         notes.append(
             f"The words of all {len(messages):,} messages were counted, and "
@@ -130,18 +130,18 @@ def _on_pretrained(
 
     clock.show("Comparing with the current version", 0)
     held_out = outcome.held_out[:_JUDGED_MESSAGES]
-    after = perplexity(reader.backbone, held_out, lambda _: version)
-    rival = _rival(reader, job, configured, folder)
-    before = perplexity(reader.backbone, held_out, rival.version_for) if rival else None
-    bits = bits_per_character(reader.script, held_out, after)
+    after = perplexity(lm.backbone, held_out, lambda _: version)
+    rival = _rival(lm, job, configured, folder)
+    before = perplexity(lm.backbone, held_out, rival.version_for) if rival else None
+    bits = bits_per_character(lm.format, held_out, after)
     if strained:
-        notes.append(f"{reader.name} handles this chat's language badly, so {LSTM} was given a short trial.")
+        notes.append(f"{lm.name} handles this chat's language badly, so {LSTM} was given a short trial.")
         try:
             trial = _trial(job, clock.part(1), answers_of(transcripts), groups, held_out)
-            notes.append(recommendation(reader.name, bits, LSTM, trial))
+            notes.append(recommendation(lm.name, bits, LSTM, trial))
         except SociolectError as error:  # the version itself is sound
             notes.append(f"The trial came to nothing. {error}")
-    return _Trained(reader, version, messages, "perplexity", before, after, bits)
+    return _Trained(lm, version, messages, "perplexity", before, after, bits)
 
 
 def _trial(
@@ -156,12 +156,10 @@ def _trial(
     run.discard()
     wishes = Wishes(LSTM, {}, held_out=max(reading.message.lot for reading in held_out))
     try:
-        reader, outcome = teach_lstm(
-            answers, groups, wishes, run, run.folder / "version", clock, job.seed, []
-        )
+        lm, outcome = teach_lstm(answers, groups, wishes, run, run.folder / "version", clock, job.seed, [])
     finally:
         run.discard()
-    return _bits(reader, outcome.version, answers, held_out)
+    return _bits(lm, outcome.version, answers, held_out)
 
 
 def _on_lstm(job: TrainingJob, clock: Clock, wishes: Wishes, run: Run, notes: list[str]) -> _Trained:
@@ -173,29 +171,29 @@ def _on_lstm(job: TrainingJob, clock: Clock, wishes: Wishes, run: Run, notes: li
         )
     messages = [answer.message for answer in answers]
     groups = _groups(messages, notes)
-    reader, outcome = teach_lstm(answers, groups, wishes, run, job.output, clock, job.seed, notes)
+    lm, outcome = teach_lstm(answers, groups, wishes, run, job.output, clock, job.seed, notes)
     outcome.version.save(job.output)
-    version = load_version(reader, job.output)
+    version = load_version(lm, job.output)
     run.discard()
 
     clock.show("Comparing with the current version", 0)
     held_out, before = outcome.held_out[:_JUDGED_MESSAGES], None
-    after = _bits(reader, version, answers, held_out)
+    after = _bits(lm, version, answers, held_out)
     if job.current and (current := _describe(job.current)) and current.backbone == wishes.preset:
         with suppress(SociolectError):  # training is the remedy for a damaged version
-            rival = Reader(current.backbone, version=job.current)
+            rival = LanguageModel(current.backbone, version=job.current)
             before = _bits(rival, load_version(rival, job.current), answers, held_out)
-    return _Trained(reader, version, messages, "bits per character", before, after, after)
+    return _Trained(lm, version, messages, "bits per character", before, after, after)
 
 
-def _bits(reader: Reader, version: Version, answers: Sequence[Answer], held_out: Sequence[Reading]) -> float:
+def _bits(
+    lm: LanguageModel, version: Version, answers: Sequence[Answer], held_out: Sequence[Reading]
+) -> float:
     """An LSTM version's, on messages that another backbone may have read."""
     wanted = {reading.message for reading in held_out}
     passages = (answer.passage for answer in answers if answer.message in wanted)
-    readings = list(chain.from_iterable(read_passages(reader, passages)))
-    return bits_per_character(
-        reader.script, readings, perplexity(reader.backbone, readings, lambda _: version)
-    )
+    readings = list(chain.from_iterable(read_passages(lm, passages)))
+    return bits_per_character(lm.format, readings, perplexity(lm.backbone, readings, lambda _: version))
 
 
 def _groups(messages: Sequence[Message], notes: list[str]) -> list[str]:
@@ -233,32 +231,32 @@ def _describe(version: Path | None) -> Description | None:
         return None
 
 
-def _rival(reader: Reader, job: TrainingJob, configured: str, folder: Path) -> Repertoire | None:
+def _rival(lm: LanguageModel, job: TrainingJob, configured: str, folder: Path) -> LoadedVersions | None:
     """What the server answers with now, unless that is damaged or on another backbone."""
-    starter = find_starter(reader, folder)
+    starter = find_starter(lm, folder)
     if job.current is None:
-        return Repertoire(starter) if starter and files.lasting_name(configured) == reader.name else None
+        return LoadedVersions(starter) if starter and hub.lasting_name(configured) == lm.name else None
     try:
-        own = load_version(reader, job.current)
+        own = load_version(lm, job.current)
     except SociolectError:
         return None
-    return Repertoire(starter or own, own) if own.description.backbone == reader.name else None
+    return LoadedVersions(starter or own, own) if own.description.backbone == lm.name else None
 
 
-def _samples(reader: Reader, version: Version, clock: Clock, seed: int) -> list[tuple[str, str, str]]:
+def _samples(lm: LanguageModel, version: Version, clock: Clock, seed: int) -> list[tuple[str, str, str]]:
     """The prompts are our own, since a report may be shown where the chat's messages should not be."""
 
     def say(prompt: str, group: str, seed: int) -> str:
         request = Request((Line(False, prompt),), Style(group or None), seed)
-        return reader.run(
-            [compose(reader, Repertoire(version, decoding=None if prompt else "sample"), request)]
-        )[0].text
+        return lm.run([compose(lm, LoadedVersions(version, decoding=None if prompt else "sample"), request)])[
+            0
+        ].text
 
     groups = version.description.groups
     largest = sorted(groups, key=lambda name: -groups[name].messages) or [""]
     samples = []
     # An LSTM may know no English, so it makes up the prompts too.
-    prompts = [it if reader.pretrained else say("", "", seed + at) for at, it in enumerate(_SAMPLE_PROMPTS)]
+    prompts = [it if lm.pretrained else say("", "", seed + at) for at, it in enumerate(_SAMPLE_PROMPTS)]
     for prompt, group in islice(product(dict.fromkeys(prompts), largest), _SAMPLES):
         samples.append((prompt, group, say(prompt, group, seed)))
         if not clock.tick(len(samples) / _SAMPLES):

@@ -1,6 +1,0 @@
-"""Bringing chat exports into a server. The formats themselves are in `importers`."""
-
-from sociolect.bot.importing.grouping import Wishes
-from sociolect.bot.importing.service import import_paths, read_messages, regroup
-
-__all__ = ["Wishes", "import_paths", "read_messages", "regroup"]

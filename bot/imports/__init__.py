@@ -1,0 +1,6 @@
+"""Bringing chat exports into a server. The formats themselves are in `importers`."""
+
+from sociolect.bot.imports.grouping import Wishes
+from sociolect.bot.imports.service import import_paths, read_messages, regroup
+
+__all__ = ["Wishes", "import_paths", "read_messages", "regroup"]

@@ -1,0 +1,128 @@
+"""A CSV file as spreadsheets save it: any usual separator, with titles and blank rows around the header."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
+from itertools import islice
+from typing import Self
+
+from sociolect.bot.imports.formats import time_cells
+from sociolect.bot.imports.formats.files import File
+from sociolect.bot.imports.formats.times import DateOrder, DateSurvey, Moment
+from sociolect.engines import SociolectError
+
+_SEPARATORS = ",;\t|"
+_TITLE_ROWS = 30
+_HEADER_CHARACTERS = 16_384  # the header is looked for within these
+
+Row = dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    file: File
+    separator: str
+    header: list[str]
+    header_row: int
+    columns: dict[str, int]  # where each role was found
+
+    @classmethod
+    def find(
+        cls, file: File, roles: Mapping[str, Collection[str]], suffices: Callable[[Set[str]], bool]
+    ) -> Self | None:
+        """The table under the header that fills most roles. Each role lists its headings, best first."""
+        tables = []
+        for separator, number, row in _opening_rows(file):
+            places = {fold(cell): place for place, cell in reversed(list(enumerate(row)))}
+            columns = {
+                role: places.pop(heading)
+                for role, headings in roles.items()
+                if (heading := next((heading for heading in headings if heading in places), None))
+            }
+            if suffices(columns.keys()):
+                tables.append(cls(file, separator, row, number, columns))
+        return max(tables, key=lambda table: (len(table.columns), len(table.header)), default=None)
+
+    def rows(self) -> Iterator[tuple[int, Row]]:
+        """Each row's line number, and its cells by role."""
+        reader = csv.reader(self.file.lines(), delimiter=self.separator, skipinitialspace=True, strict=True)
+        width, line = len(self.header), 1
+        skipped = (self.header, ["```"])  # from joining two files, or copying one out of a chat
+        try:
+            for number, cells in enumerate(reader):
+                if number > self.header_row and any(map(str.strip, cells)) and cells not in skipped:
+                    if len(cells) != width:
+                        cells = self._fitted(cells, line)
+                    yield line, {role: cells[place] for role, place in self.columns.items()}
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise SociolectError(
+                f"line {line}: a cell is too long, or its quotation marks don't match ({error}). Fix it."
+            ) from error
+
+    def timed_rows(self, roles: Sequence[str], given: DateOrder | None) -> Iterator[tuple[Row, Moment]]:
+        """Each row with the time that its cells of those roles spell, such as a date and a clock time."""
+        order = None
+        last = Moment(None, None)
+        for line, row in self.rows():
+            cell = time_cells.join([row[role] for role in roles])
+            if not cell:
+                yield row, Moment(None, last.instant)  # which keeps its place
+                continue
+            moment = time_cells.absolute(cell)
+            if moment is None and (parts := time_cells.split(cell)):
+                order = order or self._date_order(roles, given)
+                moment = time_cells.local(parts, order)
+            if moment is None:
+                raise SociolectError(
+                    f"line {line}: “{cell[:40]}” is not a time. Write it as 2024-05-01 18:02."
+                )
+            yield row, (last := moment)
+
+    def _date_order(self, roles: Sequence[str], given: DateOrder | None) -> DateOrder:
+        survey = DateSurvey(may_run_backwards=True)
+        for _, row in self.rows():
+            if parts := time_cells.split(time_cells.join([row[role] for role in roles])):
+                survey.add(parts.day, parts.clock, chat=_chat_of(row))
+            if survey.is_settled:
+                break
+        return survey.order(given)
+
+    def _fitted(self, cells: list[str], line: int) -> list[str]:
+        if any(map(str.strip, cells[len(self.header) :])):
+            raise SociolectError(
+                f"line {line} has more cells than the header."
+                f" Put quotation marks around any text that holds {self.separator!r}."
+            )
+        return cells + [""] * (len(self.header) - len(cells))
+
+
+def _chat_of(row: Row) -> str | None:
+    """A file of several chats may be in time order only within each."""
+    return row.get("chat") or (row.get("contact") if "outgoing" in row else None)
+
+
+def fold(heading: str) -> str:
+    """A heading without case, accents, spaces, punctuation or a remark in brackets."""
+    plain = unicodedata.normalize("NFKD", re.sub(r"(?<=.)[(\[].*", "", heading.strip()[:80]).casefold())
+    return unicodedata.normalize("NFC", re.sub(r"[\W_]", "", plain))
+
+
+def headings(file: File) -> list[str]:
+    """The likeliest header of a table in which no known heading was found."""
+    return max(
+        (list(filter(None, map(str.strip, row))) for *_, row in _opening_rows(file)), key=len, default=[]
+    )
+
+
+def _opening_rows(file: File) -> Iterator[tuple[str, int, list[str]]]:
+    opening = file.opening[:_HEADER_CHARACTERS]
+    if "\0" in opening or re.match(r'\s*(?:\{\s*["}]|\[\s*[{\["\]])', opening):  # binary, or JSON
+        return
+    for separator in _SEPARATORS:
+        reader = csv.reader(io.StringIO(opening, newline=None), delimiter=separator, skipinitialspace=True)
+        for number, row in enumerate(islice(reader, _TITLE_ROWS)):
+            yield separator, number, row

@@ -1,0 +1,137 @@
+"""From paths to staged messages: find each file, recognise it, and say what is wrong with it."""
+
+import gzip
+import re
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from pydantic import ValidationError
+
+from sociolect.bot.imports.finding import Finder
+from sociolect.bot.imports.formats import FORMATS, table
+from sociolect.bot.imports.formats.files import File, Tree
+from sociolect.bot.imports.formats.format import Format
+from sociolect.bot.imports.formats.json_stream import records
+from sociolect.bot.imports.formats.limits import TooBig
+from sociolect.bot.imports.formats.times import DateOrder
+from sociolect.bot.imports.staging import Staging
+from sociolect.engines import SociolectError
+
+_NOT_UTF8 = "it is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as “CSV UTF-8”)."
+_FAULTS_SHOWN = 5
+
+
+class _NotAChat(SociolectError):
+    """Worth saying of a file that was asked for, but not of each attachment in a folder."""
+
+
+class Reading:
+    def __init__(self, finder: Finder, staging: Staging, date_order: DateOrder | None) -> None:
+        self.formats: Counter[Format] = Counter()  # of the files that were read
+        self.faults: list[str] = []  # of the files that were skipped
+        self._finder = finder
+        self._staging = staging
+        self._date_order = date_order
+
+    def read(self, source: File | Tree) -> None:
+        """Stage something that was asked for by name, which must be a chat or hold one."""
+        size, faults, chats = self._staging.size, len(self.faults), self.formats.total()
+        self._read(source, depth=0)
+        if self._staging.size > size:
+            return
+        if self.faults[faults:]:
+            raise SociolectError("\n".join(abridge(self.faults[faults:])))
+        if self.formats.total() == chats:
+            raise SociolectError(f"{source.name} holds no messages. {_supported()}")
+        self.faults.append(f"{source.name}: it has nothing typed in it, at most notices and media.")
+
+    def _read(self, source: File | Tree, depth: int) -> None:
+        if isinstance(source, Tree):
+            self._read_tree(source, depth)
+            return
+        with ExitStack() as stack:
+            with _blamed_on(source):
+                content = stack.enter_context(self._finder.unpacked(source, depth))
+                if content is source:
+                    self._read_file(source)
+                    return
+            self._read(content, depth + 1)
+
+    def _read_tree(self, tree: Tree, depth: int) -> None:
+        for path in sorted(tree.members, key=lambda path: _natural(str(path.with_suffix("")))):
+            try:
+                self._read(tree.file(path), depth)
+            except TooBig:
+                raise
+            except _NotAChat:
+                continue
+            except SociolectError as fault:
+                self.faults.append(str(fault))
+
+    def _read_file(self, file: File) -> None:
+        format_ = next((format_ for format_ in FORMATS if format_.recognises(file)), None)
+        if format_ is None:
+            raise _diagnose(file)
+        self._finder.spend(file.name, size=file.size)
+        self._staging.add(format_.read(file, self._date_order), format_.may_run_backwards)
+        self.formats[format_] += 1
+
+
+def abridge(faults: Sequence[str]) -> list[str]:
+    more = len(faults) - _FAULTS_SHOWN
+    return [*faults[:_FAULTS_SHOWN], f"… and {more:,} more files."] if more > 1 else list(faults)
+
+
+@contextmanager
+def _blamed_on(file: File) -> Iterator[None]:
+    """Turn whatever a bad file causes into one message that names it."""
+    try:
+        yield
+    except TooBig:
+        raise
+    except SociolectError as error:
+        raise type(error)(f"{file.name}: {error}") from error
+    except UnicodeDecodeError as error:
+        raise SociolectError(f"{file.name}: {_NOT_UTF8}") from error
+    except ValidationError as error:
+        field = ".".join(map(str, error.errors()[0]["loc"][:2])) or "record"
+        raise SociolectError(f"{file.name}: a message has no usable “{field}”. Export it again.") from error
+    except ValueError as error:
+        raise SociolectError(f"{file.name}: a message has no usable time. Export it again.") from error
+    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError) as error:
+        raise SociolectError(f"{file.name}: the archive is damaged or cut short. Get it again.") from error
+    except OSError as error:
+        raise SociolectError(f"{file.name} can't be read ({error.strerror or error}).") from error
+
+
+def _diagnose(file: File) -> SociolectError:
+    """Why no format knows this file."""
+    opening, suffix = file.opening.lstrip(), file.path.suffix.lower()
+    if not opening:
+        return _NotAChat("the file is empty. Export the chat again.")
+    if re.match(r"(?:<[?!][^>]*>\s*)*<(?:!doctype html|html)", opening[:2000], re.IGNORECASE):
+        return SociolectError("HTML exports can't be read. Export the chat again as JSON.")
+    if "\0" in opening:
+        is_text = suffix in (".txt", ".csv", ".tsv", ".json")
+        return SociolectError(_NOT_UTF8) if is_text else _NotAChat(f"it is not UTF-8 text. {_supported()}")
+    if suffix == ".json" and file.size == len(file.head) and "\n{" not in opening:
+        list(records(file, "none"))  # fails if it is a chat that broke off before its first message
+    if file.is_named_as_table:
+        columns = ", ".join(heading[:40] for heading in table.headings(file)[:30])
+        return SociolectError(
+            f"no column holds message text (columns: {columns})."
+            " Head the columns “author” and “text”, or “prompt” and “response”."
+        )
+    return _NotAChat(f"no chat was recognised in it. {_supported()}")
+
+
+def _supported() -> str:
+    return f"These exports can be read: {', '.join(sorted({format_.name for format_ in FORMATS}))}."
+
+
+def _natural(name: str) -> str:
+    """Sorts `part 2` before `part 10`."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)

@@ -1,0 +1,138 @@
+"""What is said about imports, in the same words in the terminal and in Discord."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sociolect.bot.imports.formats.format import Dropped
+from sociolect.bot.imports.grouping import VOICE_MESSAGES, Grouping
+from sociolect.bot.imports.reading import abridge
+from sociolect.bot.imports.summary import Summary
+from sociolect.bot.settings import Settings
+from sociolect.bot.store.imports import Import, Undone
+from sociolect.bot.wording import counted, printable, slash
+
+_NAMES_SHOWN = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Commands:
+    """How the next steps are spelt where the reader is."""
+
+    train: str
+    group: str
+    undo: str
+    style: str
+
+
+def in_discord(settings: Settings) -> Commands:
+    names = ("retrain start", "import group", "import undo", "style")
+    return Commands(*(slash(settings, name).strip("`") for name in names))
+
+
+def in_terminal(settings: Settings, server: str) -> Commands:
+    option = "" if server == "local" else f" --server {server}"
+    train, group, undo = (f"sociolect {name}{option}" for name in ("train", "imports group", "imports undo"))
+    return Commands(train, group, undo, in_discord(settings).style)
+
+
+def warnings(summary: Summary) -> list[str]:
+    return [f"Warning: skipped {fault}" for fault in abridge(summary.faults)]
+
+
+def imported(summary: Summary, commands: Commands, use_discord_logs: bool) -> str:
+    return "\n".join(
+        [*_findings(summary, commands), "", *_advice(summary, commands, use_discord_logs)]
+    ).strip()
+
+
+def regrouped(grouping: Grouping, commands: Commands) -> str:
+    lines = list(_groups(grouping, commands))
+    if grouping.grouped or grouping.voices:
+        lines += ["Ask these people first, if you haven't.", f"Next: `{commands.train}` learns the groups."]
+    return "\n".join(lines)
+
+
+def listing(imports: Sequence[Import]) -> str:
+    lines = (
+        f"Import {one.key}, on {datetime.fromtimestamp(one.created_at, UTC):%Y-%m-%d}, from {one.formats}:"
+        f" {counted(one.messages, 'message')}{_span(one.first_day, one.last_day)}."
+        + (f" {_people(one.people, 4)}." if one.people else "")
+        for one in imports
+    )
+    return "\n".join(lines) or "Nothing has been imported."
+
+
+def undone(key: int, result: Undone) -> str:
+    voices = f" and the voices left with none ({_some(result.voices)})" if result.voices else ""
+    return f"Undid import {key}: deleted {counted(result.messages, 'message')}{voices}."
+
+
+def _findings(summary: Summary, commands: Commands) -> Iterator[str]:
+    found = summary.found
+    if summary.added:
+        yield f"Imported {counted(summary.added, 'message')} from {summary.formats}, as import {summary.key}."
+    else:
+        yield f"Nothing new to import from {summary.formats}."
+    if found.messages:
+        span = _span(found.first_day, found.last_day)
+        yield f"Found: {counted(found.messages, 'message')} in {counted(found.chats, 'chat')}{span}."
+        yield f"People: {_people(found.people, _NAMES_SHOWN)}."
+    if known := found.messages - summary.added - summary.dropped.get(Dropped.ID_TAKEN, 0):
+        yield f"Already stored: {known:,}."
+    if summary.dropped:
+        reasons = sorted(summary.dropped.items(), key=lambda item: -item[1])
+        yield f"Left out: {'; '.join(f'{count:,} {reason}' for reason, count in reasons)}."
+    yield from _groups(summary.grouping, commands)
+
+
+def _groups(grouping: Grouping, commands: Commands) -> Iterator[str]:
+    if grouping.grouped:
+        yield f"Groups: {_some([f'{author} → {group}' for author, group in grouping.grouped.items()])}."
+    if grouping.voices is not None:
+        yield f"Voices: {_some(grouping.voices) or 'none'}."
+    if grouping.too_quiet:
+        people = counted(grouping.too_quiet, "person", "people")
+        yield f"No voice for {people} with fewer than {VOICE_MESSAGES} messages."
+    if grouping.placed:
+        people = counted(grouping.placed, "person", "people")
+        yield f"No voice for {people} in another group. The group “default” takes someone out of theirs."
+    if grouping.members:
+        members = counted(grouping.members, "Discord member")
+        how = f"only by their own choice, with `{commands.style}`"
+        yield f"No voice for {members}: a member becomes one {how}."
+
+
+def _advice(summary: Summary, commands: Commands, use_discord_logs: bool) -> Iterator[str]:
+    found, grouping = summary.found, summary.grouping
+    yield from summary.notes
+    unusable = 0 if use_discord_logs else found.from_discord
+    if unusable:
+        yield (
+            f"{counted(unusable, 'message')} came through Discord's API. Discord forbids training on those"
+            " without its permission, so they are left out of training unless `training.use_discord_logs`"
+            " is true."
+        )
+    if not (summary.added or grouping.grouped or grouping.voices):
+        return
+    if found.messages > found.from_discord:
+        yield "An import counts as published to the whole server: MRDF may quote it in any channel."
+    yield "Ask the people in it whether they agree, if you haven't."
+    if found.messages > unusable:
+        yield f"Next: `{commands.train}` learns from it."
+        if not (grouping.grouped or grouping.voices):
+            yield f"Before that, `{commands.group}` can put people in groups or make them voices."
+    if summary.added:
+        yield f"`{commands.undo} {summary.key}` takes it back."
+
+
+def _people(people: Sequence[tuple[str, int]], shown: int) -> str:
+    return _some([f"{printable(' '.join(name[:40].split()))} ({count:,})" for name, count in people], shown)
+
+
+def _some(names: Sequence[str], shown: int = _NAMES_SHOWN) -> str:
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown:,} more" if len(names) > shown else "")
+
+
+def _span(first: str | None, last: str | None) -> str:
+    return "" if first is None else f", on {first}" if first == last else f", {first} to {last}"

@@ -1,0 +1,1 @@
+"""Running the bot: backups, exports, shards, status and upkeep."""

@@ -1,0 +1,1 @@
+"""From stored messages to transcripts: cleaning, masking and pairing."""

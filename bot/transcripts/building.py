@@ -1,0 +1,120 @@
+"""Turns stored messages into the transcripts that engines learn from."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby, islice
+from operator import attrgetter
+
+from sociolect.bot.message import Message
+from sociolect.bot.transcripts.addressing import Roster
+from sociolect.bot.transcripts.cleaning import SpamFilter, is_command
+from sociolect.bot.transcripts.masking import mask
+from sociolect.bot.transcripts.pairing import Line, pair
+from sociolect.engines.learning import Transcript, Utterance
+
+_SILENCE_SECONDS = 3 * 60 * 60  # any longer ends a sitting
+_STRETCH = 300  # messages to a transcript
+_LONGEST_BURST = 10  # messages
+
+
+def build_transcripts(messages: Iterable[Message]) -> Iterator[Transcript]:
+    """Clean and pair messages, which must come grouped by conversation and in time order.
+
+    Pass the bot's own posts too: they are left out, but show who was answering the bot. A long sitting
+    is cut into several transcripts, and a prompt whose answer falls after a cut is repeated there.
+    """
+    for _, conversation in groupby(messages, key=attrgetter("conversation")):
+        roster = Roster()
+        for _, sitting in groupby(conversation, key=_SittingCounter()):
+            yield from _transcribe(sitting, roster)
+
+
+class _SittingCounter:
+    """Numbers the sittings of one conversation, when called with each message in turn."""
+
+    def __init__(self) -> None:
+        self._sitting = 0
+        self._latest: float | None = None
+
+    def __call__(self, message: Message) -> int:
+        if message.instant is not None:
+            if self._latest is not None and message.instant - self._latest > _SILENCE_SECONDS:
+                self._sitting += 1
+            self._latest = message.instant
+        return self._sitting
+
+
+def _transcribe(sitting: Iterable[Message], roster: Roster) -> Iterator[Transcript]:
+    spam = SpamFilter()
+    numbered = enumerate(message for message in sitting if message.own or not spam.is_repeat(message))
+    earlier: list[Line] = []
+    earlier_utterances: dict[int, Utterance] = {}
+    while stretch := list(islice(numbered, _STRETCH)):
+        for _, message in stretch:  # people are often called before they first speak
+            roster.add(message.author, message.author_name)
+        lines = [_read(number, message, roster) for number, message in stretch]
+        pair(lines, earlier)
+        utterances, earlier_utterances = _utterances(lines, earlier_utterances)
+        if utterances:
+            first = lines[0].message
+            yield Transcript(f"{first.conversation}/{first.id}", utterances)
+        earlier = lines
+
+
+def _read(number: int, message: Message, roster: Roster) -> Line:
+    roster.add(message.author, message.author_name)  # a shared name now means this person
+    addressee, text = roster.split_address(message.text)
+    return Line(
+        number,
+        message,
+        text="" if message.own or is_command(text) else mask(text),
+        addressee=None if addressee == message.author else addressee,
+        named=roster.named_in(message.text),
+    )
+
+
+def _utterances(
+    lines: Sequence[Line], earlier: Mapping[int, Utterance]
+) -> tuple[tuple[Utterance, ...], dict[int, Utterance]]:
+    """One stretch's utterances, led by the earlier ones that it answers; and its own by line number."""
+    answered = {line.answers for line in lines if line.text and line.answers is not None}
+    utterances: list[Utterance] = []
+    positions: dict[int, int] = {}
+    for number in sorted(answered & earlier.keys()):
+        if not utterances or utterances[-1].keys != earlier[number].keys:
+            utterances.append(replace(earlier[number], answers=None))
+        positions[number] = len(utterances) - 1
+
+    by_number: dict[int, Utterance] = {}
+    for burst in _bursts(lines, answered):
+        first = burst[0]
+        utterance = Utterance(
+            keys=tuple(line.message.key for line in burst),
+            speaker=first.message.author,
+            text="\n".join(line.text for line in burst),
+            group=first.message.group,
+            answers=None if first.answers is None else positions.get(first.answers),
+            name=first.message.author_name,
+        )
+        positions[burst[-1].number] = len(utterances)
+        by_number.update((line.number, utterance) for line in burst)
+        utterances.append(utterance)
+    return tuple(utterances), by_number
+
+
+def _bursts(lines: Sequence[Line], answered: set[int]) -> list[list[Line]]:
+    """A burst ends at a line that someone answers, so that a prompt ends with what was answered."""
+    bursts: list[list[Line]] = []
+    for line in lines:
+        if not line.text:
+            continue
+        burst = bursts[-1] if bursts and line.continues else []
+        if (
+            0 < len(burst) < _LONGEST_BURST
+            and burst[-1].number not in answered
+            and burst[-1].message.group == line.message.group
+        ):
+            burst.append(line)
+        else:
+            bursts.append([line])
+    return bursts

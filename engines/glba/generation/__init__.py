@@ -1,0 +1,1 @@
+"""From a prompt to a reply: scheduling, sampling, beam search, filters and ranking."""

@@ -1,0 +1,1 @@
+"""What the engines share about text: writing systems, the prompt, the sentence encoder and retrieval."""
