@@ -10,8 +10,7 @@ from sociolect.bot.chat.router import Router
 from sociolect.bot.chat.services import Services
 from sociolect.bot.folders import Folders
 from sociolect.bot.models import Models
-from sociolect.bot.ops.processes import ShardLock
-from sociolect.bot.ops.shards import UNSHARDED, Shards
+from sociolect.bot.ops.shards import UNSHARDED, ShardLock, Shards
 from sociolect.bot.settings import Settings
 from sociolect.bot.store.database import Database
 from sociolect.bot.training.trainer import Trainer

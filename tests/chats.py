@@ -9,7 +9,7 @@ from contextlib import aclosing
 from pathlib import Path
 
 from sociolect.bot.message import Message
-from sociolect.bot.store.journal import Journal
+from sociolect.bot.store.log import BatchedLog
 from sociolect.engines import Reply, Style, Turn
 
 # Model-written. On each line quill murmurs and Mo shouts.
@@ -37,7 +37,7 @@ async def store(app, *lines, server="local", source="import", conversation="chat
         message = Message(
             conversation, str(next(_ids)), author, author, text, instant=time.time(), source=source
         )
-        await Journal(app.db).add(server, message)
+        await BatchedLog(app.db).add(server, message)
 
 
 async def train(app, server="local"):

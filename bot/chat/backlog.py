@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from sociolect.bot.chat.limits import RateLimit
-from sociolect.bot.store.faults import StorageError
+from sociolect.bot.store.database import StorageError
 
 logger = logging.getLogger(__name__)
 

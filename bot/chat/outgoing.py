@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 
 from sociolect.bot.settings import ChatSettings
-from sociolect.bot.store import blocklist
+from sociolect.bot.store import servers
 from sociolect.bot.store.database import Database
 
 MAX_LENGTH = 2000  # Discord's limit, in code points
@@ -24,7 +24,7 @@ class OutgoingFilter:
         self._settings = settings
 
     async def apply(self, server: str, text: str) -> str:
-        return make_postable(text, [*self._settings.blocklist, *await blocklist.phrases(self._db, server)])
+        return make_postable(text, [*self._settings.blocklist, *await servers.blocklist(self._db, server)])
 
 
 def make_postable(text: str, blocked: Iterable[str] = ()) -> str:

@@ -10,7 +10,7 @@ from sociolect.bot.chat.tally import Tally
 from sociolect.bot.models import Models
 from sociolect.bot.settings import Settings
 from sociolect.bot.store.database import Database
-from sociolect.bot.store.journal import Journal
+from sociolect.bot.store.log import BatchedLog
 
 
 class Services:
@@ -21,7 +21,7 @@ class Services:
         self.db = db
         self.models = models
         self.outgoing = outgoing
-        self.journal = Journal(db)
+        self.journal = BatchedLog(db)
         self.lines: dict[str, Line] = {}  # by engine
         # Someone in a terminal has the bot to themselves.
         self.limits = Limits(settings.chat.turns_per_minute if serving else 0)

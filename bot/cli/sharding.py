@@ -9,7 +9,7 @@ import click
 
 from sociolect.bot.cli.shared import config_option, settings_and_errors
 from sociolect.bot.folders import Folders
-from sociolect.bot.ops import splitting
+from sociolect.bot.ops import backup
 from sociolect.bot.ops.shards import Shards
 from sociolect.bot.wording import counted
 from sociolect.engines import SociolectError
@@ -46,6 +46,6 @@ def split(folder: Path, shard_count: int | None, shard_ids: str | None) -> None:
         if shard_ids is None:
             raise SociolectError("Say which shards to copy, as in --shard-count 2 --shard-ids 1.")
         shards = chosen_shards(shard_count, shard_ids)
-        copied = asyncio.run(splitting.split(Folders(settings.data_dir), folder, shards))
+        copied = asyncio.run(backup.split(Folders(settings.data_dir), folder, shards))
     click.echo(f"Copied {counted(copied, 'server')}, for {shards}, to {folder}.")
     click.echo(f"Once every shard has its copy, delete {settings.data_dir}: no erasing reaches it.", err=True)

@@ -10,12 +10,11 @@ from sociolect.bot.cogs.blocklist import BlocklistCog
 from sociolect.bot.cogs.channel import ChannelCog
 from sociolect.bot.cogs.groups import GroupsCog
 from sociolect.bot.cogs.imports import ImportsCog
-from sociolect.bot.cogs.lifecycle import LifecycleCog, shards_of
+from sociolect.bot.cogs.lifecycle import LifecycleCog, StatusCog, shards_of
 from sociolect.bot.cogs.listener import ListenerCog
 from sociolect.bot.cogs.menu import MenuCog
 from sociolect.bot.cogs.privacy import PrivacyCog
 from sociolect.bot.cogs.retrain import RetrainCog
-from sociolect.bot.cogs.status import StatusCog
 from sociolect.bot.cogs.style import StyleCog
 from sociolect.bot.cogs.teach import TeachCog
 from sociolect.bot.cogs.why import WhyCog

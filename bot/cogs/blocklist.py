@@ -9,7 +9,7 @@ from discord.ext import commands
 from sociolect.bot.chat.outgoing import BLOCKED
 from sociolect.bot.cogs.base import AdminCog, server_of
 from sociolect.bot.cogs.sending import answer_at_length
-from sociolect.bot.store import blocklist
+from sociolect.bot.store import servers
 
 
 @app_commands.guild_only()
@@ -23,20 +23,20 @@ class BlocklistCog(AdminCog, commands.GroupCog, group_name="blocklist"):
         self, interaction: discord.Interaction[Any], phrase: app_commands.Range[str, 1, 100]
     ) -> None:
         """Block a word or phrase."""
-        await blocklist.add(self.app.db, server_of(interaction), phrase)
+        await servers.block(self.app.db, server_of(interaction), phrase)
         await self.tell(interaction, f"Blocked. I'll post {BLOCKED} in its place.")
 
     @app_commands.command()
     @app_commands.describe(phrase="As the list shows it")
     async def remove(self, interaction: discord.Interaction[Any], phrase: str) -> None:
         """Allow a word or phrase again."""
-        removed = await blocklist.remove(self.app.db, server_of(interaction), phrase)
+        removed = await servers.unblock(self.app.db, server_of(interaction), phrase)
         await self.tell(interaction, "Unblocked." if removed else "That isn't on this server's blocklist.")
 
     @app_commands.command(name="list")
     async def list_phrases(self, interaction: discord.Interaction[Any]) -> None:
         """Show what is blocked."""
-        phrases = await blocklist.phrases(self.app.db, server_of(interaction))
+        phrases = await servers.blocklist(self.app.db, server_of(interaction))
         await answer_at_length(
             self.app, interaction, "\n".join(phrases) or "Nothing is blocked.", censor=False
         )

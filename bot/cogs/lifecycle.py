@@ -1,11 +1,13 @@
-"""Joining and leaving servers, upkeep on a timer, and closing the app."""
+"""The running bot: joining and leaving servers, upkeep on a timer, `/status`, and closing the app."""
 
 import asyncio
+from typing import Any
 
 import discord
+from discord import app_commands
 from discord.ext import commands, tasks
 
-from sociolect.bot.cogs.base import Cog, now
+from sociolect.bot.cogs.base import AdminCog, Cog, now, server_of
 from sociolect.bot.ops import status, upkeep
 from sociolect.bot.ops.shards import UNSHARDED, Shards
 from sociolect.bot.store import channels, servers
@@ -77,3 +79,12 @@ class LifecycleCog(Cog):
     @tasks.loop(seconds=5)
     async def _leave_note(self) -> None:
         await status.leave_note(self.app, len(self.bot.guilds))
+
+
+class StatusCog(AdminCog):
+    @app_commands.command(name="status")
+    @app_commands.guild_only()
+    @app_commands.default_permissions(manage_guild=True)
+    async def show(self, interaction: discord.Interaction[Any]) -> None:
+        """Show my queue, reply times, versions and use of the disk, for this server."""
+        await self.tell(interaction, "\n".join(await status.for_admins(self.app, server_of(interaction))))

@@ -16,7 +16,7 @@ from sociolect.bot.cogs.sending import (
     follow_up,
     pages,
 )
-from sociolect.bot.store import jobs, versions
+from sociolect.bot.store import versions
 from sociolect.bot.training.job import Job
 from sociolect.bot.transcripts.examples import left_out
 from sociolect.engines import SociolectError
@@ -29,7 +29,9 @@ _TOKEN_SECONDS = 14 * 60  # an interaction can be answered for 15 minutes
 class RetrainCog(AdminCog):
     async def cog_load(self) -> None:
         # Read now, before any job of this run can be mistaken for a lost one.
-        if lost := [job for job in await jobs.awaited(self.app.db) if self.app.shards.own(job.server)]:
+        if lost := [
+            job for job in await versions.awaited_jobs(self.app.db) if self.app.shards.own(job.server)
+        ]:
             self.spawn(self._report_lost(lost))
 
     @app_commands.command()
@@ -65,7 +67,7 @@ class RetrainCog(AdminCog):
                 await self.tell(interaction, await self._roll_back(server))
 
     async def _status(self, server: str) -> str:
-        job, record = self.app.trainer.latest(server), await jobs.latest(self.app.db, server)
+        job, record = self.app.trainer.latest(server), await versions.latest_job(self.app.db, server)
         if job and not job.ended:
             lines = [job.status(), job.summary()]
         elif record and record.summary is not None:
@@ -122,7 +124,7 @@ class RetrainCog(AdminCog):
             publicly=f"Training has ended. An admin can read the report with {status}.",
         )
 
-    async def _report_lost(self, lost: list[jobs.JobRecord]) -> None:
+    async def _report_lost(self, lost: list[versions.JobRecord]) -> None:
         text = (
             "Training was lost when I stopped. The model from before still answers; "
             f"{self.slash('retrain start')} tries again."
@@ -130,7 +132,7 @@ class RetrainCog(AdminCog):
         await self.bot.wait_until_ready()
         for record in lost:
             await self._notify(record.server, int(record.admin or 0), int(record.channel or 0), [text], text)
-            await jobs.end(self.app.db, record.key, text)
+            await versions.end_job(self.app.db, record.key, text)
 
     async def _notify(
         self, server: str, admin: int, channel: int, privately: list[str], publicly: str

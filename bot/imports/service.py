@@ -16,8 +16,7 @@ from sociolect.bot.imports.reading import Reading, abridge
 from sociolect.bot.imports.staging import Progress, Staging
 from sociolect.bot.imports.summary import Summary
 from sociolect.bot.message import Message
-from sociolect.bot.store.database import BUSY_SECONDS
-from sociolect.bot.store.faults import explained
+from sociolect.bot.store.database import BUSY_SECONDS, explained
 from sociolect.engines import SociolectError
 
 

@@ -1,5 +1,6 @@
-"""A copy of the data folder as it was at one instant, made while others go on using it."""
+"""Copies of the data folder as it was at one instant: a backup, or some shards for another machine."""
 
+import asyncio
 import shutil
 import sqlite3
 import tempfile
@@ -8,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sociolect.bot.folders import Folders, erase, move_durably
-from sociolect.bot.store.database import BUSY_SECONDS
-from sociolect.bot.store.faults import explained
+from sociolect.bot.ops.shards import Shards, running
+from sociolect.bot.store import servers
+from sociolect.bot.store.database import BUSY_SECONDS, Database, explained
 from sociolect.bot.training.checksums import is_intact
 from sociolect.engines import SociolectError
 
@@ -73,3 +75,30 @@ def _copy_version(source: Path, target: Path) -> bool:
     if not (intact := is_intact(target)):
         erase(target)
     return intact
+
+
+async def split(data: Folders, target: Path, shards: Shards) -> int:
+    """Count the servers copied. Nothing in `data` is changed."""
+    if await asyncio.to_thread(running, data.root):
+        raise SociolectError(
+            "Stop the bot first, or the copy would lack what it logs and erases from now on."
+        )
+    await asyncio.to_thread(back_up, data, target)
+    try:
+        return await _keep_only(Folders(target), shards)
+    except BaseException:
+        erase(target)
+        raise
+
+
+async def _keep_only(copy: Folders, shards: Shards) -> int:
+    db = await Database.open(copy.database)
+    try:
+        for server in await servers.listed(db):
+            if not shards.own(server):
+                await asyncio.to_thread(erase, copy.server(server))
+                await servers.erase(db, server)
+        await db.scrub()
+        return len(await servers.listed(db))
+    finally:
+        await db.close()

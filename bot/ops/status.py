@@ -13,8 +13,7 @@ from pathlib import Path
 
 from sociolect.bot.app import App
 from sociolect.bot.chat.tally import Activity
-from sociolect.bot.ops import processes
-from sociolect.bot.ops.processes import Note
+from sociolect.bot.ops.shards import Note, running
 from sociolect.bot.store import messages, versions
 from sociolect.bot.wording import counted
 from sociolect.engines.registry import engine_names
@@ -46,7 +45,7 @@ async def for_admins(app: App, server: str) -> list[str]:
 
 
 async def for_the_operator(app: App, server: str) -> list[str]:
-    notes = await asyncio.to_thread(processes.running, app.folders.root)
+    notes = await asyncio.to_thread(running, app.folders.root)
     lines = [] if notes else ["No bot is running on this data."]
     for note in notes:
         lines.append(

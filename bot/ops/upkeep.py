@@ -2,7 +2,7 @@
 
 from sociolect.bot import privacy
 from sociolect.bot.app import App
-from sociolect.bot.store import jobs, log, messages, servers, versions
+from sociolect.bot.store import log, messages, servers, versions
 from sociolect.engines.registry import engine_names
 
 _HOUR = 3600
@@ -38,7 +38,7 @@ async def _expire(app: App, now: float) -> None:
 
 async def _training_is_due(app: App, server: str, now: float) -> bool:
     schedule = app.settings.training
-    last = await jobs.latest(app.db, server)
+    last = await versions.latest_job(app.db, server)
     if last and now - last.started_at < schedule.every_hours * _HOUR:
         return False
     new = await messages.count_learnable(

@@ -1,17 +1,45 @@
-"""The connections to SQLite, and the migrations that bring it up to date."""
+"""The connections to SQLite, its failures in plain words, and the migrations that bring it up to date."""
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 import aiosqlite
 
-from sociolect.bot.store.faults import explained
 from sociolect.engines import SociolectError
+
+# These may be shown in Discord, so they name no path.
+DAMAGED = "The database is damaged. The operator must restore it from a backup."
+_READ_ONLY = "The database can't be opened for writing. Check the data folder's owner and permissions."
+_ADVICE = {
+    sqlite3.SQLITE_BUSY: "Another program is writing to the database. Try again when it is done.",
+    sqlite3.SQLITE_FULL: "The disk is full. Make room in the data and temporary folders.",
+    sqlite3.SQLITE_IOERR: "The disk failed, or is full. Check for room in the data and temporary folders.",
+    sqlite3.SQLITE_CORRUPT: DAMAGED,
+    sqlite3.SQLITE_NOTADB: DAMAGED,
+    sqlite3.SQLITE_CANTOPEN: _READ_ONLY,
+    sqlite3.SQLITE_READONLY: _READ_ONLY,
+}
+
+
+class StorageError(SociolectError):
+    """The database could not be read or written. What it already held is unchanged."""
+
+
+@contextmanager
+def explained(outcome: str = "") -> Iterator[None]:
+    """Any other failure is a mistake in our SQL, and keeps its traceback."""
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        if advice := _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
+            raise StorageError(f"{outcome} {advice}".strip()) from error
+        raise
+
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 
@@ -139,3 +167,44 @@ def _statements(script: str) -> Iterator[str]:
         if sqlite3.complete_statement(statement):
             yield statement
             statement = ""
+
+
+Question = TypeVar("Question")
+Answer = TypeVar("Answer")
+
+_MOST = 500
+
+
+class Batcher(Generic[Question, Answer]):
+    """A commit waits for the disk, and every row handed to Python waits for a busy event loop to pause."""
+
+    def __init__(self, answer_all: Callable[[list[Question]], Awaitable[list[Answer]]]) -> None:
+        self._answer_all = answer_all
+        self._asked: list[tuple[Question, asyncio.Future[Answer]]] = []
+        self._answering: asyncio.Task[None] | None = None
+
+    async def ask(self, question: Question) -> Answer:
+        answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        self._asked.append((question, answer))
+        if self._answering is None or self._answering.done():
+            self._answering = asyncio.create_task(self._answer(), name="sociolect: batching")
+        return await answer
+
+    async def flush(self) -> None:
+        if self._answering:
+            await asyncio.wait([self._answering])
+
+    async def _answer(self) -> None:
+        while asked := [(question, future) for question, future in self._asked if not future.cancelled()]:
+            batch, self._asked = asked[:_MOST], asked[_MOST:]
+            try:
+                answers = await self._answer_all([question for question, _ in batch])
+            except Exception as error:  # each caller's to handle
+                for _, future in batch:
+                    if not future.cancelled():
+                        future.set_exception(error)
+            else:
+                for (_, future), answer in zip(batch, answers, strict=True):
+                    if not future.cancelled():
+                        future.set_result(answer)
+        self._asked.clear()

@@ -1,10 +1,70 @@
-"""The bot's own log of its channels, with edits and deletions applied. `journal` adds to it."""
+"""The bot's own log of its channels, with edits and deletions applied."""
 
+import json
 from collections.abc import Collection
+from operator import attrgetter
 
 from sociolect.bot.message import Message
-from sociolect.bot.store.database import Database
+from sociolect.bot.store.channels import Channel
+from sociolect.bot.store.database import Batcher, Database
 from sociolect.bot.store.messages import SELECT
+from sociolect.bot.store.people import Member
+
+_SETTINGS = """
+    SELECT json_group_object(asked.key, json_array(
+        c.engine, c.style, c.strength, c.chime_in, c.cues, c.speak_first, c.muted_until,
+        m.style, m.teaches, coalesce(m.opted_out, 0)))
+    FROM json_each(?) AS asked
+    CROSS JOIN channels AS c
+        ON c.server = json_extract(asked.value, '$[0]') AND c.id = json_extract(asked.value, '$[1]')
+    LEFT JOIN members AS m ON m.server = c.server AND m.id = json_extract(asked.value, '$[2]')
+"""
+_FIELDS = "conversation, id, author, author_name, text, time, instant, reply_to, source, own"
+_INSERT = f"""
+    WITH new (server, {_FIELDS}) AS (VALUES {{}})
+    INSERT OR IGNORE INTO messages (server, {_FIELDS}) SELECT * FROM new
+    WHERE server IN (SELECT id FROM servers)
+      AND NOT EXISTS (SELECT 1 FROM deletions WHERE server = new.server AND id = new.id)
+"""
+_JUST_ADDED = """
+    SELECT json_group_array(server || ' ' || id)
+    FROM (SELECT server, id FROM messages ORDER BY key DESC LIMIT changes())
+"""
+_values = attrgetter(*_FIELDS.split(", "))
+
+
+class BatchedLog:
+    """Each batch's result comes back as one row of JSON."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._reading = Batcher(self._read_all)
+        self._adding = Batcher(self._add_all)
+
+    async def settings(self, server: str, channel: str, author: str) -> tuple[Channel, Member]:
+        return await self._reading.ask((server, channel, author))
+
+    async def add(self, server: str, message: Message) -> bool:
+        """Return once it is committed. False if it is there already, or arrives after it was deleted."""
+        return await self._adding.ask((server, message))
+
+    async def flush(self) -> None:
+        await self._reading.flush()
+        await self._adding.flush()
+
+    async def _read_all(self, asked: list[tuple[str, str, str]]) -> list[tuple[Channel, Member]]:
+        found = json.loads(await self._db.value(_SETTINGS, (json.dumps(asked),)))
+        rows = (found.get(str(position)) for position in range(len(asked)))
+        return [(Channel(*row[:7]), Member(*row[7:])) if row else (Channel(), Member()) for row in rows]
+
+    async def _add_all(self, new: list[tuple[str, Message]]) -> list[bool]:
+        rows = [(server, *_values(message)) for server, message in new]
+        placeholders = ", ".join(f"({', '.join('?' * len(row))})" for row in rows)
+        async with self._db.transaction() as connection:
+            await connection.execute(_INSERT.format(placeholders), [value for row in rows for value in row])
+            [(listed,)] = await connection.execute_fetchall(_JUST_ADDED)
+        added = set(json.loads(listed))
+        return [f"{server} {message.id}" in added for server, message in new]
 
 
 async def text_of(db: Database, server: str, message: Message) -> str | None:

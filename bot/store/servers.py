@@ -1,6 +1,7 @@
-"""Servers: one Discord guild each, or `local` in the terminal."""
+"""Servers, each one Discord guild or the terminal's `local`, and their blocklists."""
 
 from sociolect.bot.store.database import Database
+from sociolect.engines import SociolectError
 
 STARTER_GROUPS = ("male", "female", "pirate", "bard")
 
@@ -48,3 +49,25 @@ async def left_before(db: Database, instant: float) -> list[str]:
 
 async def erase(db: Database, server: str) -> None:
     await db.write("DELETE FROM servers WHERE id = ?", (server,))
+
+
+MAX_PHRASES = 1000
+
+
+async def blocklist(db: Database, server: str) -> list[str]:
+    return [row["phrase"] for row in await db.all("SELECT phrase FROM blocklist WHERE server = ?", (server,))]
+
+
+async def block(db: Database, server: str, phrase: str) -> None:
+    if len(await blocklist(db, server)) >= MAX_PHRASES:
+        raise SociolectError(f"The blocklist holds at most {MAX_PHRASES:,} phrases. Remove one first.")
+    await db.write("INSERT OR IGNORE INTO blocklist VALUES (?, ?)", (server, _normalise(phrase)))
+
+
+async def unblock(db: Database, server: str, phrase: str) -> bool:
+    sql = "DELETE FROM blocklist WHERE server = ? AND phrase = ?"
+    return await db.write(sql, (server, _normalise(phrase))) == 1
+
+
+def _normalise(phrase: str) -> str:
+    return " ".join(phrase.lower().split())

@@ -9,9 +9,8 @@ from filelock import AsyncFileLock, Timeout
 
 from sociolect.bot.folders import Folders, erase
 from sociolect.bot.settings import Settings
-from sociolect.bot.store import jobs, messages, versions
-from sociolect.bot.store.database import Database
-from sociolect.bot.store.faults import StorageError
+from sociolect.bot.store import messages, versions
+from sociolect.bot.store.database import Database, StorageError
 from sociolect.bot.store.versions import Version
 from sociolect.bot.training.job import Job, Outcome
 from sociolect.bot.training.process import train_in_subprocess
@@ -92,7 +91,7 @@ class Trainer:
 
     async def _run(self, job: Job, admin: str | None, channel: str | None) -> None:
         try:
-            job.record = await jobs.begin(self._db, job.server, admin, channel, time.time())
+            job.record = await versions.begin_job(self._db, job.server, admin, channel, time.time())
             if note := await left_out(self._db, job.server, self._settings.training.use_discord_logs):
                 job.notes.append(note)
             async with self._queue, AsyncFileLock(self._folders.training_lock, mode=0o600):
@@ -108,7 +107,7 @@ class Trainer:
         finally:
             if job.record and not self._closing:  # otherwise the next start reports it lost
                 with suppress(StorageError):  # the disk is full, and the admin must still hear
-                    await jobs.end(self._db, job.record, job.summary(samples=False))
+                    await versions.end_job(self._db, job.record, job.summary(samples=False))
 
     async def _attempt(self, job: Job, engine: str) -> Outcome:
         withdrawals = await versions.withdrawals(self._db, job.server)

@@ -15,8 +15,7 @@ from sociolect.bot.imports import import_paths
 from sociolect.bot.ops import upkeep
 from sociolect.bot.ops.backup import back_up
 from sociolect.bot.store import messages, people
-from sociolect.bot.store.database import Database
-from sociolect.bot.store.faults import StorageError
+from sociolect.bot.store.database import Database, StorageError
 from sociolect.engines import SociolectError
 from tests.chats import files_holding, learnt, store, train, write_chat
 from tests.loopback import ADMIN, ANN, BOB, GUILD, MENTION, Discord, stop

@@ -10,7 +10,7 @@ from sociolect.bot.chat import backlog, room, speech
 from sociolect.bot.chat.notices import FAILURE, LOADING
 from sociolect.bot.message import Message
 from sociolect.bot.store import channels, log, messages, people
-from sociolect.bot.store.journal import Journal
+from sociolect.bot.store.log import BatchedLog
 from sociolect.engines import SociolectError
 from tests.channel import Channel
 
@@ -125,7 +125,7 @@ async def test_it_waits_for_someone_who_is_still_typing(channel):
 
 
 async def test_each_message_in_a_batch_gets_its_own_result(app, channel):
-    journal = Journal(app.db)
+    journal = BatchedLog(app.db)
     await people.set_opted_out(app.db, "local", "ann", True)
     await channels.update(app.db, "local", "2", engine="mrdf", style="bard", chime_in=0.25, muted_until=2e9)
     asked = list(itertools.product(("local", "unknown"), "123", ("ann", "bob")))
