@@ -13,10 +13,11 @@ from sociolect.engines.mrdf.library import Library
 from sociolect.engines.mrdf.question import Question
 from sociolect.engines.mrdf.search import Search
 from sociolect.engines.mrdf.sleep import Sleeper
-from sociolect.engines.mrdf.text import fold, sentences
+from sociolect.engines.mrdf.text import fold
 from sociolect.engines.mrdf.treatments import Treatment
 from sociolect.engines.mrdf.trigger import FLOOR, score_of
 from sociolect.engines.mrdf.votes import nominate
+from sociolect.engines.text.writing import sentences
 
 _LONGEST_TURN = 4000
 _MOST_WAITING = 32

@@ -1,44 +1,18 @@
 """Strings as the engine compares them. Nothing here knows a word, or a language."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+
+from sociolect.engines.text.writing import plain
 
 LONGEST = 160  # characters compared, which bounds the work on any one text
 LONGEST_FRAGMENT = 32
 
 Span = tuple[int, int]
 
-_ACCENTS = range(0x300, 0x370)  # combining marks that people leave out when typing fast
-_DRAWN_OUT = re.compile(r"(\D)\1{2,}")  # "heyyy"
-_STOPS = ("FULL STOP", "QUESTION MARK", "EXCLAMATION MARK", "DANDA")
-
 
 def fold(text: str, most: int = LONGEST) -> str:
-    """The text without case, accents or punctuation, between two spaces that mark its ends."""
-    # Going through upper case makes dotless and dotted i one letter. NFKD opens up syllable blocks.
-    letters = unicodedata.normalize("NFKD", text.strip()[: 2 * most]).upper().casefold()
-    letters = _DRAWN_OUT.sub(r"\1", letters)
-    words = "".join(map(_fold_character, letters)).split() or letters.split()  # ":)" is still something
-    return f" {' '.join(words)[:most].rstrip()} "
-
-
-@lru_cache(maxsize=8192)
-def _fold_character(character: str) -> str:
-    category = unicodedata.category(character)
-    if ord(character) in _ACCENTS or category == "Cf":
-        return ""
-    return " " if category[0] == "P" or category in ("Sm", "Sk", "Cc") else character
-
-
-def sentences(text: str) -> list[str]:
-    """Cut after line breaks and whatever Unicode names as ending a sentence."""
-    marked = (
-        f"{character}\n" if any(stop in unicodedata.name(character, "") for stop in _STOPS) else character
-        for character in text
-    )
-    return [line.strip() for line in "".join(marked).splitlines() if any(map(str.isalnum, line))]
+    """The plain text, between two spaces that mark its ends."""
+    return f" {plain(text.strip()[: 2 * most])[:most].rstrip()} "
 
 
 def grams(text: str, longest: int = 3) -> set[str]:
