@@ -1,6 +1,7 @@
 """The parts of a running Sociolect, wired together for the cogs and the terminal alike."""
 
 import asyncio
+import logging
 import time
 from contextlib import ExitStack
 from typing import Self
@@ -15,6 +16,9 @@ from sociolect.bot.settings import Settings
 from sociolect.bot.store.database import Database
 from sociolect.bot.training.trainer import Trainer
 from sociolect.engines import SociolectError
+from sociolect.engines.text.encoder import SharedEncoder
+
+logger = logging.getLogger(__name__)
 
 
 class App:
@@ -25,7 +29,8 @@ class App:
         self.shards = shard_lock.shards if shard_lock else UNSHARDED
         self.started_at = time.time()
         self.folders = Folders(settings.data_dir)
-        self.models = Models(settings, db)
+        self.encoder = SharedEncoder(patient=shard_lock is None) if settings.encoder.enabled else None
+        self.models = Models(settings, db, self.encoder)
         self.outgoing = OutgoingFilter(db, settings.chat)
         self.router = Router(
             Services(settings, db, self.models, self.outgoing, serving=shard_lock is not None)
@@ -50,12 +55,28 @@ class App:
                     f"The data folder {settings.data_dir} can't be used: {error.strerror}. Change data_dir."
                 ) from error
             undo.pop_all()
-        return cls(settings, db, shard_lock)
+        app = cls(settings, db, shard_lock)
+        if serving and app.encoder:
+            app.encoder.start()
+        elif serving:
+            logger.info(app.encoder_notice)
+        return app
+
+    @property
+    def encoder_notice(self) -> str | None:
+        """What an admin should know while there is no sentence encoder."""
+        problem = self.encoder.problem if self.encoder else "is turned off"
+        return problem and (
+            f"The sentence encoder {problem}, so the guard is weaker, "
+            "and memory and MRDF work from words alone."
+        )
 
     async def close(self) -> None:
         await self.router.close()
         await self.trainer.close()
         await self.models.close()
+        if self.encoder:
+            await self.encoder.close()
         await self.db.close()
         if self.shard_lock:
             self.shard_lock.leave()

@@ -11,7 +11,7 @@ from sociolect.bot.settings import Settings
 from sociolect.bot.store import servers, versions
 from sociolect.bot.store.database import Database
 from sociolect.bot.training import checksums
-from sociolect.engines import Engine, Home, Model, SociolectError
+from sociolect.engines import Encoder, Engine, Home, Model, SociolectError
 from sociolect.engines.registry import engine_class
 
 _IDLE_SECONDS = 30 * 60
@@ -41,9 +41,10 @@ class Models:
     A load is a task of its own: it goes on if its caller stops waiting, and unloading never waits for it.
     """
 
-    def __init__(self, settings: Settings, db: Database) -> None:
+    def __init__(self, settings: Settings, db: Database, encoder: Encoder | None = None) -> None:
         self._settings = settings
         self._db = db
+        self._encoder = encoder
         self._folders = Folders(settings.data_dir)
         self._engines: dict[str, Engine] = {}
         self._held: dict[tuple[str, str], _Held] = {}
@@ -113,6 +114,7 @@ class Models:
             version=version,
             cache=self._folders.cache(server, engine),
             archive=StoredArchive(self._db, server, self._settings.training.use_discord_logs),
+            encoder=self._encoder,
         )
         async with asyncio.timeout(_LOAD_SECONDS):
             return await self.engine(engine).load(home)

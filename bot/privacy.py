@@ -98,3 +98,5 @@ async def _stop_using(app: App, server: str) -> None:
     await app.trainer.forget(server)
     await app.router.forget(server)
     await app.models.unload(server)
+    if app.encoder:
+        app.encoder.forget()

@@ -11,6 +11,7 @@ from sociolect.bot.cogs.standalone import StandaloneBot
 from sociolect.bot.settings import Settings
 from sociolect.bot.store import servers
 from sociolect.engines import SociolectError
+from sociolect.engines.text import encoder as sentence_encoder
 from tests.loopback import Discord
 from tests.terminal import Terminal
 from tests.world import World
@@ -20,12 +21,20 @@ hypothesis_settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def _own_folder(tmp_path, monkeypatch):
+def _own_folder(tmp_path, monkeypatch, request):
     """No test sees the developer's settings, token or data, and subprocesses find the parrot engine."""
     for name in [name for name in os.environ if name.startswith(("SOCIOLECT_", "DISCORD_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent / "plugin"))
+    if "encoder" not in request.fixturenames:
+        monkeypatch.setenv("SOCIOLECT_ENCODER__ENABLED", "false")
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def encoder():
+    """The real sentence encoder. It is off, in apps and subprocesses too, unless a test asks for this."""
+    return sentence_encoder.load() or pytest.skip("the sentence encoder could not be downloaded")
 
 
 @pytest.fixture(scope="session")
