@@ -27,3 +27,4 @@ class Lesson:
 class Lessons:
     corpus: tuple[Lesson, ...] = ()  # from files; if there is one, it replaces the starter
     added: tuple[Lesson, ...] = ()  # taught one at a time, on top of the corpus or the starter
+    starter: bool = True  # False where the server wants no small talk, even without a corpus
