@@ -120,9 +120,8 @@ def _diagnose(file: File) -> SociolectError:
     if suffix == ".json" and file.size == len(file.head) and "\n{" not in opening:
         list(records(file, "none"))  # fails if it is a chat that broke off before its first message
     if file.is_named_as_table:
-        columns = ", ".join(heading[:40] for heading in table.headings(file)[:30])
         return SociolectError(
-            f"no column holds message text (columns: {columns})."
+            f"no column holds message text (columns: {table.headings(file)})."
             " Head the columns “author” and “text”, or “prompt” and “response”."
         )
     return _NotAChat(f"no chat was recognised in it. {_supported()}")

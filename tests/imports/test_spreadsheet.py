@@ -1,5 +1,6 @@
 import pytest
 
+from sociolect.bot.imports.formats.table import rows
 from sociolect.engines import SociolectError
 
 
@@ -92,10 +93,35 @@ def test_a_pasted_whatsapp_line_is_only_a_cell(read):
         ("author,text,date\nAna,hi,soon\n", "line 2: “soon” is not a time"),
         ("author,text,date\nAna,hi,01/02/24\nBo,no,02/03/24\n", "--date-order"),
         ("text,outgoing\nhi,perhaps\n", "“perhaps”"),
-        ("author,text\nZoë,hi\n".encode("cp1252"), "not UTF-8"),
-        ("author,text\nAna,hi\n".encode("utf-16"), "not UTF-8"),
     ],
 )
 def test_refusals_name_the_cause(read, content, complaint):
     with pytest.raises(SociolectError, match=complaint):
         read("chat.csv", content)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name", "text"),
+    [
+        ("cp1252", "Zoë", "hi"),
+        ("cp1252", "Maël", "déjà prêt, ça coûte 5 € – c’est très cher"),
+        ("cp1252", "Begoña", "¿mañana a qué hora? el niño está aquí"),
+        ("cp1250", "Łucja", "cześć, już jadę, będę za pięć minut"),
+        ("cp1251", "Вера", "привет, как дела на работе"),
+        ("cp1254", "Ayşe", "günaydın, bugün nasılsın"),
+        ("cp932", "太郎", "おはようございます。今日は何時に集合しますか"),
+        ("gbk", "小明", "周末一起去看电影吗"),
+        ("utf-16", "Zoë", "好的 👍"),
+        ("utf-8", "Zoë", "~{ab~} +AGE-"),
+    ],
+)
+def test_excel_saves_in_the_computers_own_encoding(read, encoding, name, text):
+    assert said(read("chat.csv", f"author\ttext\r\n{name}\t{text}\r\n".encode(encoding))) == [(name, text)]
+
+
+def test_any_small_table_can_be_read_by_role():
+    roles = {"question": ["Question", "q"], "answer": ["answer"]}
+    content = "FAQ\r\n\r\nAnswer\tQ\r\nsí\tcafé?\r\n".encode("utf-16")
+    assert rows(content, roles) == [(4, {"question": "café?", "answer": "sí"})]
+    with pytest.raises(SociolectError, match=r"“question” and “answer” \(columns: q, b\)"):
+        rows(b"q,b\n1,2\n", roles)

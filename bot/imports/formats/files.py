@@ -7,12 +7,23 @@ from functools import cached_property, partial
 from pathlib import PurePosixPath
 from typing import IO, Any, NamedTuple, TypeVar, cast
 
+import chardet
+
 from sociolect.bot.imports.formats import limits
 from sociolect.engines import SociolectError
 
 T = TypeVar("T")
 
+NOT_UTF8 = "it is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as “CSV UTF-8”)."
+WORKBOOK = "it is a spreadsheet's workbook. Save the sheet as “CSV UTF-8”, and give me that."
+
 _HEAD_BYTES = 256 * 1024
+# Excel's plain “CSV” is in the computer's Windows code page, and its “Unicode Text” in UTF-16.
+_ENCODINGS = [
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *(f"cp{page}" for page in (874, 932, 949, 950, *range(1250, 1259))),
+    "gb18030",
+]
 
 
 class Content(NamedTuple):
@@ -26,6 +37,7 @@ class Tree:
 
     name: str
     members: Mapping[PurePosixPath, Content]
+    state: dict[object, Any] = field(default_factory=dict)  # what a format carries from page to page
     _loaded: dict[tuple[PurePosixPath, object], Any] = field(default_factory=dict)
 
     def file(self, path: PurePosixPath) -> "File":
@@ -67,9 +79,18 @@ class File:
             return stream.read(_HEAD_BYTES)
 
     @cached_property
+    def encoding(self) -> str:
+        found = chardet.detect(self.head, max_bytes=_HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]
+        return "utf-8" if found in (None, "ascii") else str(found)  # the rest may hold more than ASCII
+
+    @property
+    def is_unicode(self) -> bool:
+        return self.encoding.lower().startswith("utf")
+
+    @cached_property
     def opening(self) -> str:
         """The first stretch of text, to recognise a format by."""
-        return self.head.decode("utf-8-sig", "replace")
+        return self.head.decode(self.encoding, "replace")
 
     @property
     def is_named_as_table(self) -> bool:
@@ -78,8 +99,11 @@ class File:
 
     def lines(self) -> Iterator[str]:
         """Every line, ending in a line feed whichever ending it was saved with."""
-        with io.TextIOWrapper(self.open(), encoding="utf-8-sig") as text:
-            for line in iter(partial(text.readline, limits.RECORD_BYTES), ""):
-                if len(line) == limits.RECORD_BYTES:
-                    raise SociolectError("a line is over 8 MB long, so this is not a chat. Export it again.")
-                yield line
+        with io.TextIOWrapper(self.open(), encoding=self.encoding) as text:
+            try:
+                for line in iter(partial(text.readline, limits.RECORD_BYTES), ""):
+                    if len(line) == limits.RECORD_BYTES:
+                        raise SociolectError("a line is over 8 MB long, so this is no chat. Export it again.")
+                    yield line
+            except UnicodeError as error:
+                raise SociolectError(NOT_UTF8) from error

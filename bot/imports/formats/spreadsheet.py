@@ -47,6 +47,7 @@ _HEADINGS = {
         ответ""",
 }
 _ROLES = {role: [fold(heading) for heading in headings.split()] for role, headings in _HEADINGS.items()}
+PAIR_HEADINGS = {role: _ROLES[role] for role in ("prompt", "reply")}
 _FLAGS = {
     word: outgoing
     for outgoing, words in {

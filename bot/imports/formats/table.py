@@ -7,10 +7,11 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import PurePosixPath
 from typing import Self
 
 from sociolect.bot.imports.formats import time_cells
-from sociolect.bot.imports.formats.files import File
+from sociolect.bot.imports.formats.files import WORKBOOK, File, Tree
 from sociolect.bot.imports.formats.times import DateOrder, DateSurvey, Moment
 from sociolect.engines import SociolectError
 
@@ -100,6 +101,18 @@ class Table:
         return cells + [""] * (len(self.header) - len(cells))
 
 
+def rows(content: bytes, roles: Mapping[str, Collection[str]]) -> list[tuple[int, Row]]:
+    """The line number and cells of each row of a small table, which must have a column for every role."""
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):  # .xlsx or .ods, and .xls
+        raise SociolectError(WORKBOOK)
+    file = File("", PurePosixPath(), len(content), lambda: io.BytesIO(content), Tree("", {}))
+    folded = {role: list(map(fold, names)) for role, names in roles.items()}
+    if table := Table.find(file, folded, lambda found: found == roles.keys()):
+        return list(table.rows())
+    wanted = " and ".join(f"“{role}”" for role in roles)
+    raise SociolectError(f"it needs columns headed {wanted} (columns: {headings(file) or 'none'}).")
+
+
 def _chat_of(row: Row) -> str | None:
     """A file of several chats may be in time order only within each."""
     return row.get("chat") or (row.get("contact") if "outgoing" in row else None)
@@ -111,11 +124,10 @@ def fold(heading: str) -> str:
     return unicodedata.normalize("NFC", re.sub(r"[\W_]", "", plain))
 
 
-def headings(file: File) -> list[str]:
-    """The likeliest header of a table in which no known heading was found."""
-    return max(
-        (list(filter(None, map(str.strip, row))) for *_, row in _opening_rows(file)), key=len, default=[]
-    )
+def headings(file: File) -> str:
+    """The likeliest header of a table in which no known heading was found, to show the user."""
+    filled = (list(filter(None, map(str.strip, row))) for *_, row in _opening_rows(file))
+    return ", ".join(heading[:40] for heading in max(filled, key=len, default=[])[:30])
 
 
 def _opening_rows(file: File) -> Iterator[tuple[str, int, list[str]]]:
