@@ -35,12 +35,12 @@ class Witness:
 
 def candidates(question):
     """Each candidate's possible first lines and its signs, once the search is over."""
-    reading = question.reading
-    for match in reading.matches:
+    analysis = evidence.Analysis(question)
+    for match in question.shortlist.matches:
         if match.entry.sentence and match.entry.text != question.text:
-            yield match.entry.sentence, evidence.for_sentence(reading, match).signs
+            yield match.entry.sentence, evidence.for_sentence(analysis, match).signs
         if match.entry.samples:
-            yield match.entry.samples[0].replies[0], evidence.for_prompt(reading, match).signs
+            yield match.entry.samples[0].replies[0], evidence.for_prompt(analysis, match).signs
 
 
 async def collect(sets):

@@ -7,16 +7,13 @@ from dataclasses import dataclass
 from random import Random
 
 from sociolect.engines import Conversation, Cue, CueKind, Event, Explanation, Lesson, Output, Reply, Tag, Turn
-from sociolect.engines.mrdf.explanation import explain
+from sociolect.engines.mrdf.alignment import fold
+from sociolect.engines.mrdf.corpus import Library
 from sociolect.engines.mrdf.harvest import Harvest
-from sociolect.engines.mrdf.library import Library
-from sociolect.engines.mrdf.question import Question
-from sociolect.engines.mrdf.search import Search
+from sociolect.engines.mrdf.pool import FLOOR, Question, score_of
+from sociolect.engines.mrdf.search import Search, explain
 from sociolect.engines.mrdf.sleep import Sleeper
-from sociolect.engines.mrdf.text import fold
-from sociolect.engines.mrdf.treatments import Treatment
-from sociolect.engines.mrdf.trigger import FLOOR, score_of
-from sociolect.engines.mrdf.votes import nominate
+from sociolect.engines.mrdf.treatments import Treatment, nominate
 from sociolect.engines.text.writing import sentences
 
 _LONGEST_TURN = 4000

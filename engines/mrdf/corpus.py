@@ -1,16 +1,35 @@
 """Lessons made ready for searching: the permitted sentences, the samples, and what they teach."""
 
 import hashlib
+import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from importlib.resources import files
 
-from sociolect.engines.lessons import Lesson, Tag
+from sociolect.engines import Lesson, Lessons, Tag
+from sociolect.engines.mrdf.alignment import (
+    KnownStrings,
+    Run,
+    Side,
+    Span,
+    Statistics,
+    Weighed,
+    aligned,
+    fold,
+    grams,
+    shared_runs,
+    swaps,
+)
+from sociolect.engines.mrdf.dialogues import read_corpus
 from sociolect.engines.mrdf.packs import Pack, learn_packs
-from sociolect.engines.mrdf.statistics import Statistics
-from sociolect.engines.mrdf.text import KnownStrings, fold
 
 _FRAME_BITS = 9.0
+_SHORTLIST = 20
+_TELLING_SURPLUS = 2.0
 _MOST_SAMPLES = 3000  # that packs are learnt from; every sample still answers its own prompt
+
+_HABIT = 4.0  # in log-odds, for the corpus that the conversation was already in
 
 
 @dataclass(slots=True)
@@ -92,3 +111,81 @@ class Corpus:
     def _entry(self, written: str) -> Entry:
         text = fold(written)
         return self.by_text.setdefault(text, Entry(text))
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """A shortlisted text, and the runs that the input shares with it."""
+
+    entry: Entry
+    weighed: Weighed
+    runs: Sequence[Run]
+
+
+class Shortlist:
+    """The texts of a corpus that are nearest to an input, each aligned with it."""
+
+    def __init__(self, corpus: Corpus, weighed: Weighed) -> None:
+        entries = [corpus.entries[at] for at in corpus.statistics.nearest(weighed.text, _SHORTLIST)]
+        self.input = weighed
+        self.sentences = "\n".join(entry.text for entry in entries if entry.sentence)
+        self.matches = [
+            Match(entry, corpus.statistics.weigh(entry.text), runs)
+            for entry in entries
+            if (runs := shared_runs(weighed, entry.text))
+        ]
+        # What some permitted sentence has too, so that a candidate can be faulted for lacking it.
+        self.answerable = [False] * len(weighed.text)
+        for run in (run for match in self.matches if match.entry.sentence for run in match.runs):
+            if run.surplus > _TELLING_SURPLUS:
+                self.answerable[run.left : run.left + run.size] = [True] * run.size
+        self.topic, self.patterned = self._against_nearest_prompt()
+
+    def _against_nearest_prompt(self) -> tuple[list[Span], float]:
+        """Where the input names something else than that prompt does, and how closely the rest follows it."""
+        prompts = [match for match in self.matches if match.entry.samples]
+        if not prompts:
+            return [], 0.0
+        nearest = max(prompts, key=lambda match: sum(run.surplus for run in match.runs))
+        asked, prompt = aligned(self.input, nearest.weighed, nearest.runs)
+        topic = sorted({here for here, _ in swaps(asked, prompt, nearest.runs)})
+        rest = Side(self.input)
+        for span in topic:
+            asked.explain(span)
+            rest.explain(span)
+        return topic, 1 - asked.bits() / (rest.bits() + 1)
+
+
+class Library:
+    """Kept apart, each language's common strings stay common, and its cues are its own."""
+
+    def __init__(self, lessons: Lessons) -> None:
+        """Blocks."""
+        self.is_starter = not lessons.corpus
+        sources = _starter() if self.is_starter else [lessons.corpus]
+        self.corpora = [Corpus(source, lessons.added) for source in sources]
+        self._grams = [_count_grams(source) for source in sources] if len(sources) > 1 else []
+
+    def corpus_for(self, text: str, habit: Corpus) -> Corpus:
+        """The corpus whose wording is most like the text's."""
+        if not self._grams:
+            return habit
+        folded = fold(text)
+        knowing = [corpus for corpus in self.corpora if folded in corpus.by_text] or self.corpora
+        seen = [gram for gram in sorted(grams(folded)) if any(gram in counts for counts in self._grams)]
+
+        def likelihood(corpus: Corpus) -> float:
+            counts = self._grams[self.corpora.index(corpus)]
+            return _HABIT * (corpus is habit) + sum(math.log(counts[gram] + 0.5) for gram in seen) / 2
+
+        return max(knowing, key=likelihood)
+
+
+def _starter() -> list[Sequence[Lesson]]:
+    folders = files("sociolect.engines.mrdf").joinpath("starter").iterdir()
+    return [read_corpus(folder) for folder in sorted(folders, key=lambda each: each.name) if folder.is_dir()]
+
+
+def _count_grams(lessons: Sequence[Lesson]) -> Counter[str]:
+    texts = {fold(text) for lesson in lessons for text in (lesson.prompt, *lesson.replies)}
+    return Counter(gram for text in texts for gram in grams(text) if gram != " ")

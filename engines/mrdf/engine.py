@@ -17,12 +17,11 @@ from sociolect.engines import (
 )
 from sociolect.engines.mrdf import training
 from sociolect.engines.mrdf.conversation import MrdfConversation
-from sociolect.engines.mrdf.harvest import Harvest
-from sociolect.engines.mrdf.library import Library
+from sociolect.engines.mrdf.corpus import Library
+from sociolect.engines.mrdf.harvest import Harvest, read_version
 from sociolect.engines.mrdf.search import TREATMENTS
 from sociolect.engines.mrdf.sleep import Mine, Sleeper
 from sociolect.engines.mrdf.treatments import Treatment
-from sociolect.engines.mrdf.version import read_version
 
 
 @dataclass

@@ -5,13 +5,16 @@ whose weighted sum is the log-odds that it beats saying nothing.
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from sociolect.engines.mrdf.alignment import shared_runs
-from sociolect.engines.mrdf.pool import Element
-from sociolect.engines.mrdf.reading import Match, Reading, Source
-from sociolect.engines.mrdf.sides import Side, aligned, swaps
+from sociolect.engines.mrdf.alignment import Side, Span, aligned, shared_runs, swaps
+from sociolect.engines.mrdf.corpus import Match
+from sociolect.engines.mrdf.pool import Element, Question
+
+_KNOWN_BITS = 18.0
+_CASUAL_BITS = 20.0
+_REWORDED_SHARE = 0.2
 
 # One set for every language, fitted by benchmarks/mrdf_fit.py.
 WEIGHTS: Mapping[str, float] = {
@@ -49,6 +52,61 @@ WEIGHTS: Mapping[str, float] = {
 
 
 @dataclass(frozen=True, slots=True)
+class Source:
+    """A part of an input, with the products drawn from it and the share of samples behind each."""
+
+    span: Span
+    expects: float
+    products: Sequence[tuple[Element, float]]
+
+
+class Analysis:
+    """An input as the evidence vote sees it at one moment: its shortlist, and its substitutions so far."""
+
+    def __init__(self, question: Question) -> None:
+        self.question = question
+        self.input = question.weighed
+        self.shortlist = question.shortlist
+        self.slot = question.slot
+        context = question.context
+        self.sources = list(_sources(question))
+        self.rewordings = list(_rewordings(question))
+        self.context_sources = list(_sources(context)) if context else []
+        self.unknown = [True] * len(question.text)
+        for start, end in question.known:
+            if self.input.bits_before[end] - self.input.bits_before[start] >= _KNOWN_BITS:
+                self.unknown[start:end] = [False] * (end - start)
+
+    def casual(self, asked: Side) -> float:
+        """How much of what is unexplained is wording that the corpus has never seen, from 0 to 1."""
+        return min(1.0, asked.bits_among(self.unknown) / _CASUAL_BITS)
+
+
+def _sources(question: Question) -> Iterator[Source]:
+    """Leaves out a source that lies within a longer one which several samples show."""
+    trusted = [part.covers for _, part, pack in question.packs() if pack.samples > 1]
+    for span, part, pack in question.packs():
+        if pack.ellipsis and (question.context or not question.corpus.ellipsis(question.text)):
+            yield Source(span, 0.0, [])  # the samples' exchanges are not the one that it leans on
+        elif not any(other != part.covers and other & part.covers == part.covers for other in trusted):
+            drawn = [product for product in question.products.get(part, ()) if product.text in pack.products]
+            products = [(product, pack.products[product.text]) for product in drawn]
+            products += [
+                (variant, _REWORDED_SHARE * pack.products[product.text])
+                for product in drawn
+                for variant in question.products.get(product, ())
+            ]
+            yield Source(span, pack.expects, products)
+
+
+def _rewordings(question: Question) -> Iterator[Source]:
+    for span, part in question.known.items():
+        wordings = question.corpus.rewordings.get(part.text, ())
+        if drawn := [product for product in question.products.get(part, ()) if product.text in wordings]:
+            yield Source(span, 1.0, [(product, _REWORDED_SHARE) for product in drawn])
+
+
+@dataclass(frozen=True, slots=True)
 class Evidence:
     signs: Mapping[str, float]
     products: tuple[Element, ...]  # those that the candidate holds
@@ -58,25 +116,26 @@ class Evidence:
         return sum(WEIGHTS[name] * amount for name, amount in self.signs.items())
 
 
-def for_sentence(reading: Reading, match: Match) -> Evidence:
-    question, slot = reading.question, reading.slot
-    whole = Side(reading.input)
-    asked, offered = aligned(reading.input, match.weighed, match.runs)
+def for_sentence(analysis: Analysis, match: Match) -> Evidence:
+    question, slot = analysis.question, analysis.slot
+    whole = Side(analysis.input)
+    asked, offered = aligned(analysis.input, match.weighed, match.runs)
     shared = whole.weight() - asked.weight()
-    products, missed = _explain_by_products(reading.sources, asked, offered)
-    products += _explain_by_products(reading.rewordings, asked, offered)[0]
+    products, missed = _explain_by_products(analysis.sources, asked, offered)
+    products += _explain_by_products(analysis.rewordings, asked, offered)[0]
     before_context = offered.bits()
     if context := question.context:
         earlier = Side(context.weighed)
         for run in shared_runs(context.weighed, offered.text):
             earlier.explain((run.left, run.left + run.size))
             offered.explain((run.right, run.right + run.size))
-        products += _explain_by_products(reading.context_sources, earlier, offered)[0]
-    gap, news, casual = offered.heaviest_gap(), _news(reading, match), reading.casual(asked)
+        products += _explain_by_products(analysis.context_sources, earlier, offered)[0]
+    gap, news, casual = offered.heaviest_gap(), _news(analysis, match), analysis.casual(asked)
     strict = (1 - slot) * (1 - casual)
     spaced = question.corpus.statistics.spaced
     swapped = (min(asked.weight(a), offered.weight(b)) for a, b in swaps(asked, offered, match.runs))
-    topic_lost = asked.weight(*reading.topic) / (whole.weight(*reading.topic) + 1) if reading.topic else 0
+    topic = analysis.shortlist.topic
+    topic_lost = asked.weight(*topic) / (whole.weight(*topic) + 1) if topic else 0
     signs = {
         "sentence": 1,
         "shared": _soft(shared),
@@ -84,9 +143,9 @@ def for_sentence(reading: Reading, match: Match) -> Evidence:
         "built": offered.text in question.built,
         "borrowed": _soft(before_context - offered.bits()),
         "casual": casual,
-        "patterned": reading.patterned,
+        "patterned": analysis.shortlist.patterned,
         "only a reply": not match.entry.knowledge,
-        "answerable": _soft(asked.bits_among(reading.answerable)),
+        "answerable": _soft(asked.bits_among(analysis.shortlist.answerable)),
         "rarest lacking": _rarest(asked),
         "lacking inside": _soft(asked.inner_weight()),
         "swapped": _soft(max(swapped, default=0)),
@@ -104,18 +163,18 @@ def for_sentence(reading: Reading, match: Match) -> Evidence:
     return Evidence(signs, tuple(products))
 
 
-def for_prompt(reading: Reading, match: Match) -> Evidence:
-    whole = Side(reading.input)
-    asked, prompt = aligned(reading.input, match.weighed, match.runs)
-    products, _ = _explain_by_products(reading.rewordings, asked, prompt)
-    spaced = reading.question.corpus.statistics.spaced
+def for_prompt(analysis: Analysis, match: Match) -> Evidence:
+    whole = Side(analysis.input)
+    asked, prompt = aligned(analysis.input, match.weighed, match.runs)
+    products, _ = _explain_by_products(analysis.rewordings, asked, prompt)
+    spaced = analysis.question.corpus.statistics.spaced
     signs = {
         "prompt": 1,
         "prompt shared": _soft(whole.weight() - asked.weight()),
         "prompt extra": _soft(prompt.weight()),
         "prompt lacking": asked.bits() / 60,
         "prompt lacking inside": _soft(asked.inner_weight()),
-        "prompt lacking answerable": reading.slot * _soft(asked.bits_among(reading.answerable)),
+        "prompt lacking answerable": analysis.slot * _soft(asked.bits_among(analysis.shortlist.answerable)),
         "prompt stuck": spaced * _soft(sum(asked.stuck_on())),
         "prompt starts midway": spaced * _ramp(prompt.stuck_on()[0] + asked.stuck_on()[0], 0, 4),
     }
@@ -147,10 +206,10 @@ def _explain_by_products(
     return used, missed
 
 
-def _news(reading: Reading, match: Match) -> float:
+def _news(analysis: Analysis, match: Match) -> float:
     """The weight of the sentence's heaviest stretch that is neither in the input nor usual in replies."""
-    _, offered = aligned(reading.input, match.weighed, match.runs)
-    for span in reading.question.corpus.frames.within(offered.text):
+    _, offered = aligned(analysis.input, match.weighed, match.runs)
+    for span in analysis.question.corpus.frames.within(offered.text):
         offered.explain(span)
     return offered.heaviest_gap()
 

@@ -4,10 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from sociolect.engines.mrdf.alignment import shared_runs
-from sociolect.engines.mrdf.sides import Side
-from sociolect.engines.mrdf.statistics import Statistics
-from sociolect.engines.mrdf.text import LONGEST_FRAGMENT, KnownStrings, cut, grams
+from sociolect.engines.mrdf.alignment import (
+    LONGEST_FRAGMENT,
+    KnownStrings,
+    Side,
+    Statistics,
+    cut,
+    grams,
+    shared_runs,
+)
 
 _MOST_PRODUCTS = 8
 _LEAST_SHARED = 0.2  # of a sample's bits, or it teaches no pattern

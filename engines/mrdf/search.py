@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from random import Random
 
-from sociolect.engines.mrdf.pool import Element, Pool
-from sociolect.engines.mrdf.question import Question
-from sociolect.engines.mrdf.treatments import Merge, Split, Substitute, Treatment
-from sociolect.engines.mrdf.trigger import Trigger
-from sociolect.engines.mrdf.votes import EvidenceVote, Vote
+from sociolect.engines import Explanation
+from sociolect.engines.mrdf.pool import Element, Pool, Question, Trigger
+from sociolect.engines.mrdf.treatments import EvidenceVote, Merge, Split, Substitute, Treatment, Vote
 
 TREATMENTS: Sequence[Treatment] = (Split(), Substitute(), Merge(), Vote(), EvidenceVote())
 
 _SELECT_DRAWS = 16
 _AS_GOOD = 0.8  # of the first reply's score
+
+_MOST_RUNNERS_UP = 3
 
 
 class Search:
@@ -67,11 +67,32 @@ def _may_follow(element: Element) -> bool:
     if last.lines[1:]:
         return element.ancestors == (last,)
     return (
-        question.reading is not None
-        and question.reading.slot > 0.5
+        question.slot > 0.5
         and element.step == question.said[0].step
         and element.ancestors == question.said[0].ancestors
         and element is question.candidates.get(("sentence", element.text))
         and element.score >= _AS_GOOD * question.said[0].score
         and all(element.lines[0] != said.lines[0] for said in question.said)
     )
+
+
+def explain(reply: Element) -> Explanation:
+    question = reply.question
+    steps = [_step(element) for element in reply.lineage()]
+    steps.append(f"select: its score of {reply.score:.0f} beat the trigger")
+    said = {element.lines[0] for element in question.said}
+    others = sorted(question.candidates.values(), key=lambda element: -element.score)
+    runners_up = dict.fromkeys(element.lines[0] for element in others if element.lines[0] not in said)
+    return Explanation(tuple(dict.fromkeys(steps)), runners_up=tuple(runners_up)[:_MOST_RUNNERS_UP])
+
+
+def _step(element: Element) -> str:
+    if element.lines:
+        return f"{element.step} → “{element.lines[0]}”"
+    if not element.ancestors:
+        return f"{'earlier input' if element.question.is_context else 'input'}: {_quote(element)}"
+    return f"{element.step}: {' + '.join(map(_quote, element.ancestors))} → {_quote(element)}"
+
+
+def _quote(element: Element) -> str:
+    return f"“{element.text.strip()}”"

@@ -8,9 +8,17 @@ from random import Random
 import numpy as np
 
 from sociolect.engines import SociolectError, TooLittleData, TrainingJob, TrainingReport, Utterance
-from sociolect.engines.mrdf.exchanges import Exchange, ExchangeIndex, exchange_of, hashes_of
-from sociolect.engines.mrdf.harvest import last_key_of, shortlist, weigh_exchanges
-from sociolect.engines.mrdf.version import read_version, write_version
+from sociolect.engines.mrdf.harvest import (
+    Exchange,
+    ExchangeIndex,
+    exchange_of,
+    hashes_of,
+    last_key_of,
+    read_version,
+    shortlist,
+    weigh_exchanges,
+    write_version,
+)
 
 _MOST_EXCHANGES = 250_000
 _HELD_OUT = 300

@@ -11,7 +11,7 @@ from sociolect.bot.app import App
 from sociolect.bot.settings import Settings
 from sociolect.bot.store import messages, versions
 from sociolect.engines.glba.model.description import FORMAT as GLBA_FORMAT
-from sociolect.engines.mrdf.version import FORMAT as MRDF_FORMAT
+from sociolect.engines.mrdf.harvest import FORMAT as MRDF_FORMAT
 from tests.chats import EXCHANGES, replies
 from tests.formats.record import ANSWER, QUESTION, SAVED
 

@@ -3,14 +3,11 @@ from random import Random
 
 import pytest
 
+from sociolect.engines.mrdf.alignment import fold
 from sociolect.engines.mrdf.corpus import Corpus
-from sociolect.engines.mrdf.pool import CAPACITY, Element, Pool
-from sociolect.engines.mrdf.question import Question
+from sociolect.engines.mrdf.pool import CAPACITY, FLOOR, Element, Pool, Question, Trigger
 from sociolect.engines.mrdf.search import TREATMENTS, Search
-from sociolect.engines.mrdf.text import fold
-from sociolect.engines.mrdf.treatments import Merge, Split, Substitute
-from sociolect.engines.mrdf.trigger import FLOOR, Trigger
-from sociolect.engines.mrdf.votes import EvidenceVote, Vote
+from sociolect.engines.mrdf.treatments import EvidenceVote, Merge, Split, Substitute, Vote
 from tests.mrdf.talk import shop
 
 
