@@ -16,9 +16,17 @@ from sociolect.bot.store import groups
 from sociolect.engines import CueKind, Reply, SociolectError, Style, Turn
 
 
+class Said(BaseModel):
+    speaker: str = ""
+    text: str
+    own: bool = False
+
+
 class Request(BaseModel):
     input: str
-    history: list[str] | None = None  # alternating, and ending with the bot's turn
+    speaker: str = ""
+    name: str = ""  # the bot's
+    history: list[str | Said] | None = None  # strings alternate, and end with the bot's turn
     style: str | None = None
 
 
@@ -52,22 +60,28 @@ async def reply(app: App, server: str, engine: str, seed: int | None, n_best: in
                     f'Line {number} should look like {{"input": "hello"}} ({where}{problem["msg"]}).'
                 ) from error
             own_seed = None if seed is None else seed + number - 1
-            answer = await _answer(app, server, engine, request, own_seed, n_best)
-            click.echo(json.dumps(answer, ensure_ascii=False).encode())
+            output = await answer(app, server, engine, request, own_seed, n_best)
+            click.echo(json.dumps(output, ensure_ascii=False).encode())
 
 
-async def _answer(
-    app: App, server: str, engine: str, request: Request, seed: int | None, n_best: int | None
+async def answer(
+    app: App, server: str, engine: str, request: Request, seed: int | None, n_best: int | None = None
 ) -> dict[str, object]:
     group = await groups.choose(app.db, server, request.style) if request.style else None
     model = await app.models.get(server, engine)
     started = time.perf_counter()
     conversation = model.converse("reply", seed)
     history = request.history or []
-    for position, text in enumerate(history):
-        own = (len(history) - position) % 2 == 1
-        conversation.hear(Turn("bot" if own else "user", text, own))
-    conversation.hear(Turn("user", request.input, answer_in=Style(group)))
+    for position, said in enumerate(history):
+        if isinstance(said, str):
+            own = (len(history) - position) % 2 == 1
+            said = Said(speaker="" if own else request.speaker, text=said, own=own)
+        if said.own:
+            conversation.hear(Turn("bot", said.text, own=True, name=said.speaker or request.name))
+        else:
+            conversation.hear(Turn(f"user {said.speaker}", said.text, name=said.speaker))
+    style = Style(group, name=request.name)
+    conversation.hear(Turn(f"user {request.speaker}", request.input, answer_in=style, name=request.speaker))
     replies: list[str] = []
     cues: list[dict[str, str]] = []
     candidates: tuple[tuple[str, float], ...] = ()
@@ -82,14 +96,14 @@ async def _answer(
                     break
             elif output.kind is not CueKind.DONE:
                 cues.append({"kind": output.kind, "text": await app.outgoing.apply(server, output.text)})
-    answer: dict[str, object] = {
+    result: dict[str, object] = {
         "replies": replies,
         "cues": cues,
         "seconds": round((first_at or time.perf_counter()) - started, 4),
     }
     if n_best:
-        answer["n_best"] = [
+        result["n_best"] = [
             {"text": await app.outgoing.apply(server, text), "score": round(score, 3)}
             for text, score in candidates[:n_best]
         ]
-    return answer
+    return result
