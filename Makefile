@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 TORCH := 2.13.0
 
-.PHONY: chat run install test lint docs
+.PHONY: chat demo run install test lint docs
 
 chat: install
 	@$(BIN)/sociolect chat $(ARGS)
+
+demo: install
+	@$(BIN)/sociolect demo $(ARGS)
 
 run: install
 	@$(BIN)/sociolect run

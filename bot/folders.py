@@ -56,6 +56,11 @@ class Folders:
         """Holds an empty file for each server whose deleted messages may have left traces."""
         return self.root / "withdrawals"
 
+    @property
+    def rewrite_due(self) -> Path:
+        """An empty file, there from an erasure until the database has been rewritten."""
+        return self.root / "rewrite-due"
+
     def shared(self, engine: str) -> Path:
         return self.root / "engines" / engine
 

@@ -6,10 +6,11 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
+from sociolect.bot import privacy
 from sociolect.bot.app import App
 from sociolect.bot.cli.progress import follow
 from sociolect.bot.cli.shared import with_app
-from sociolect.bot.imports import Wishes, import_paths, regroup, report, undoing
+from sociolect.bot.imports import Wishes, import_paths, regroup, report
 from sociolect.bot.imports.formats.times import DateOrder
 from sociolect.bot.imports.grouping import VOICE_MESSAGES
 from sociolect.bot.store import imports as stored
@@ -86,7 +87,7 @@ async def list_imports(app: App, server: str) -> None:
 @with_app
 async def undo(app: App, server: str, number: int) -> None:
     """Delete what an import added, and replace the models that learnt from it."""
-    undone, replacement = await undoing.undo(app, server, number)
+    undone, replacement = await privacy.undo_import(app, server, number)
     click.echo(report.undone(number, undone))
     if replacement:
         click.echo("Replacing the versions that learnt from it.", err=True)

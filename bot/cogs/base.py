@@ -60,6 +60,7 @@ class Cog(commands.Cog):
         if not self.may_use(interaction):
             raise Refused("You need the Manage Server permission for this.")
         await servers.ensure(self.app.db, server_of(interaction))
+        await servers.mark_present(self.app.db, server_of(interaction))
         return True
 
     async def cog_app_command_error(

@@ -7,10 +7,11 @@ import discord
 from discord import app_commands
 from discord.ext import commands
 
+from sociolect.bot import privacy
 from sociolect.bot.app import App
 from sociolect.bot.cogs.base import AdminCog, server_of
 from sociolect.bot.cogs.sending import UNDELIVERED, answer_at_length
-from sociolect.bot.imports import Wishes, regroup, report, undoing
+from sociolect.bot.imports import Wishes, regroup, report
 from sociolect.bot.imports.formats import limits
 from sociolect.bot.imports.formats.times import DateOrder
 from sociolect.bot.imports.grouping import VOICE_MESSAGES
@@ -80,7 +81,7 @@ class ImportsCog(AdminCog, commands.GroupCog, group_name="import"):
     @app_commands.describe(number="Its number in the list")
     async def undo(self, interaction: discord.Interaction[Any], number: int) -> None:
         """Delete what an import added, and replace the models that learnt from it."""
-        undone, replacement = await undoing.undo(self.app, server_of(interaction), number)
+        undone, replacement = await privacy.undo_import(self.app, server_of(interaction), number)
         replacing = "\nThe models that learnt from it are being replaced." if replacement else ""
         await answer_at_length(self.app, interaction, report.undone(number, undone) + replacing)
 

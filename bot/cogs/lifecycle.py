@@ -65,8 +65,7 @@ class LifecycleCog(Cog):
         """Some servers may have removed the bot, or taken it back, while it was offline."""
         for server in joined:
             await servers.mark_present(self.app.db, server)
-        # Only a server with a channel was ever Discord's; another may be the terminal's alone.
-        for server in filter(self.app.shards.own, set(await channels.servers(self.app.db)) - joined):
+        for server in filter(self.app.shards.own, set(await servers.on_discord(self.app.db)) - joined):
             await servers.mark_left(self.app.db, server, now())
 
     @tasks.loop(minutes=1)

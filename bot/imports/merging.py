@@ -6,7 +6,7 @@ from collections import Counter
 
 from sociolect.bot.imports import chats
 from sociolect.bot.imports.formats.format import Dropped
-from sociolect.bot.store import people
+from sociolect.bot.store import erasing
 
 _WIDEST_ZONE = 14 * 3600  # a time without an offset may read this much later than it was
 _DISCORD_EPOCH_MS = 1_420_070_400_000
@@ -46,7 +46,7 @@ _ID_TAKEN = """
 
 
 def leave_out_unwanted(connection: sqlite3.Connection, server: str) -> Counter[Dropped]:
-    connection.create_function("digest_of", 1, people.digest, deterministic=True)
+    connection.create_function("digest_of", 1, erasing.digest, deterministic=True)
     return +Counter(
         {
             reason: connection.execute(f"DELETE FROM staged WHERE {condition}", {"server": server}).rowcount

@@ -98,7 +98,7 @@ async def _keep_only(copy: Folders, shards: Shards) -> int:
             if not shards.own(server):
                 await asyncio.to_thread(erase, copy.server(server))
                 await servers.erase(db, server)
-        await db.scrub()
+        await db.rewrite()
         return len(await servers.listed(db))
     finally:
         await db.close()

@@ -7,11 +7,13 @@ from sociolect.engines.registry import engine_names
 
 _HOUR = 3600
 _DAY = 24 * _HOUR
+_DELETION_DAYS = 30  # for which neither a late event nor an older export brings a deleted message back
 
 
 async def every_minute(app: App, now: float) -> None:
     await app.router.tick(now)
     await app.models.unload_unused()
+    await privacy.scrub(app, now)
 
 
 async def every_hour(app: App, now: float) -> None:
@@ -31,6 +33,7 @@ async def _expire(app: App, now: float) -> None:
     limits = app.settings.privacy
     for server in filter(app.shards.own, await servers.left_before(app.db, now - limits.grace_days * _DAY)):
         await privacy.erase_server(app, server)
+    await log.expire_deletions(app.db, now - _DELETION_DAYS * _DAY)
     if limits.retention_days:
         for server in filter(app.shards.own, await servers.listed(app.db)):
             await log.expire(app.db, server, now - limits.retention_days * _DAY)

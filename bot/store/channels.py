@@ -59,9 +59,3 @@ async def engines_in_use(db: Database) -> list[tuple[str, str]]:
 async def engines_of(db: Database, server: str) -> set[str]:
     sql = "SELECT engine FROM channels WHERE server = ? AND engine IS NOT NULL"
     return {row["engine"] for row in await db.all(sql, (server,))}
-
-
-async def servers(db: Database) -> list[str]:
-    """Those that have a Discord channel."""
-    sql = f"SELECT DISTINCT server FROM channels WHERE {_IN_DISCORD}"
-    return [row["server"] for row in await db.all(sql)]

@@ -45,6 +45,9 @@ Parameters = Sequence[Any] | Mapping[str, Any]
 
 # Another process may be importing or erasing; a log line should wait for it rather than be lost.
 BUSY_SECONDS = 120
+_CHECKPOINT_MILLISECONDS = 50
+_CHECKPOINT_TRIES = 4
+_OLDEST_SQLITE = (3, 35)  # for RETURNING
 _PRAGMAS = """
     PRAGMA journal_mode = WAL;
     PRAGMA foreign_keys = ON;
@@ -63,6 +66,11 @@ class Database:
 
     @classmethod
     async def open(cls, path: Path) -> Self:
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise SociolectError(
+                f"Sociolect needs SQLite 3.35 or newer, and this Python has {sqlite3.sqlite_version}. Use a "
+                "Python that brings its own, such as the one from `uv python install 3.13`."
+            )
         await asyncio.to_thread(_create_private, path)
         with explained(f"{path} can't be opened."):
             async with AsyncExitStack() as on_failure:
@@ -112,13 +120,29 @@ class Database:
                 await self._writer.rollback()
                 raise
 
-    async def scrub(self) -> bool:
-        """Leave no trace of deleted rows in any file. False if a long read elsewhere kept the WAL in use."""
+    async def size(self) -> int:
+        return int(await self.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))
+
+    async def rewrite(self) -> None:
+        """Copy every row to a fresh page. Nobody can write meanwhile."""
         async with self._turn_to_write():
-            # secure_delete misses the stale copies that moving rows between pages leaves behind.
             await self._writer.execute("VACUUM")
-            [(busy, _, _)] = await self._writer.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
-        return not busy
+
+    async def checkpoint(self) -> bool:
+        """Empty the WAL, which holds old copies of pages. False if a long read elsewhere still needs it."""
+        with explained():
+            async with AsyncExitStack() as stack:
+                # Truncating stops all writers while it waits for readers, so it has little patience.
+                connection = await _connect(self.path, stack)
+                await connection.execute_fetchall(f"PRAGMA busy_timeout = {_CHECKPOINT_MILLISECONDS}")
+                await connection.execute_fetchall("PRAGMA wal_checkpoint(PASSIVE)")
+                for _ in range(_CHECKPOINT_TRIES):
+                    async with self._writing:
+                        [(busy, _, _)] = await connection.execute_fetchall("PRAGMA wal_checkpoint(TRUNCATE)")
+                    if not busy:
+                        return True
+                    await asyncio.sleep(0.2)
+        return False
 
     @asynccontextmanager
     async def _turn_to_write(self) -> AsyncIterator[None]:

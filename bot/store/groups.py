@@ -1,5 +1,6 @@
 """Groups: a server's named styles."""
 
+import json
 import unicodedata
 from dataclasses import dataclass
 
@@ -61,13 +62,13 @@ async def remove(db: Database, server: str, name: str) -> None:
         await drop(connection, server, name)
 
 
-async def drop(connection: aiosqlite.Connection, server: str, name: str) -> None:
-    """Within a transaction, delete a group and every choice of it. Its messages stay, unlabelled."""
+async def drop(connection: aiosqlite.Connection, server: str, *names: str) -> None:
+    """Within a transaction, delete groups and every choice of them. Their messages stay, unlabelled."""
     for sql in (
-        "DELETE FROM groups WHERE server = ? AND name = ?",
-        "UPDATE channels SET style = NULL WHERE server = ? AND style = ?",
-        "UPDATE members SET style = NULL WHERE server = ? AND style = ?",
-        "UPDATE members SET teaches = NULL WHERE server = ? AND teaches = ?",
-        "UPDATE messages SET group_name = NULL WHERE server = ? AND group_name = ?",
+        "DELETE FROM groups WHERE server = ? AND name",
+        "UPDATE channels SET style = NULL WHERE server = ? AND style",
+        "UPDATE members SET style = NULL WHERE server = ? AND style",
+        "UPDATE members SET teaches = NULL WHERE server = ? AND teaches",
+        "UPDATE messages SET group_name = NULL WHERE server = ? AND group_name",
     ):
-        await connection.execute(sql, (server, name))
+        await connection.execute(f"{sql} IN (SELECT value FROM json_each(?))", (server, json.dumps(names)))

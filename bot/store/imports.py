@@ -1,8 +1,7 @@
-"""Imports: what each one added, and taking it back."""
+"""Imports: what each one added."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
-from sociolect.bot.store import groups
 from sociolect.bot.store.database import Database
 from sociolect.engines import SociolectError
 
@@ -37,7 +36,7 @@ class Undone:
     voices: list[str]
 
 
-_OF_IMPORT = "key BETWEEN :first_key AND :last_key AND import_key = :key"
+OF_IMPORT = "key BETWEEN :first_key AND :last_key AND import_key = :key"
 
 
 async def listed(db: Database, server: str) -> list[Import]:
@@ -46,7 +45,7 @@ async def listed(db: Database, server: str) -> list[Import]:
         authors = await db.all(
             "SELECT author_name, count(*),"
             " substr(min(time), 1, 10) AS first, substr(max(time), 1, 10) AS last"
-            f" FROM messages WHERE {_OF_IMPORT} GROUP BY author ORDER BY count(*) DESC",
+            f" FROM messages WHERE {OF_IMPORT} GROUP BY author ORDER BY count(*) DESC",
             dict(row),
         )
         days = [author[end] for author in authors for end in ("first", "last") if author[end]]
@@ -64,25 +63,6 @@ async def extent(db: Database, server: str, key: int) -> Extent:
             f"This server has no import number {key}. List the imports to see their numbers."
         )
     other = await db.one(
-        f"SELECT 1 FROM messages WHERE {_OF_IMPORT} AND source != 'discord' LIMIT 1", dict(row)
+        f"SELECT 1 FROM messages WHERE {OF_IMPORT} AND source != 'discord' LIMIT 1", dict(row)
     )
     return Extent(key, row["first_key"], row["last_key"], discord_only=other is None)
-
-
-async def delete(db: Database, server: str, extent: Extent) -> Undone:
-    """Delete an import's messages, and the voices of the people who are left with none."""
-    async with db.transaction() as connection:
-        await connection.execute("DELETE FROM imports WHERE key = ?", (extent.key,))
-        deleted = await connection.execute(f"DELETE FROM messages WHERE {_OF_IMPORT}", asdict(extent))
-        silent = await connection.execute_fetchall(
-            """
-            SELECT name FROM groups WHERE server = ?1 AND owner NOT NULL
-              AND NOT EXISTS (SELECT 1 FROM messages WHERE server = ?1 AND author = owner)
-              AND NOT EXISTS (SELECT 1 FROM members WHERE server = ?1 AND id = owner AND teaches = name)
-            """,
-            (server,),
-        )
-        voices = [row["name"] for row in silent]
-        for voice in voices:
-            await groups.drop(connection, server, voice)
-    return Undone(deleted.rowcount, voices)

@@ -1,6 +1,9 @@
 """The bot's own log of its channels, with edits and deletions applied."""
 
+import asyncio
 import json
+import re
+import time
 from collections.abc import Collection
 from operator import attrgetter
 
@@ -8,7 +11,7 @@ from sociolect.bot.message import Message
 from sociolect.bot.store.channels import Channel
 from sociolect.bot.store.database import Batcher, Database
 from sociolect.bot.store.messages import SELECT
-from sociolect.bot.store.people import Member
+from sociolect.bot.store.people import Member, member
 
 _SETTINGS = """
     SELECT json_group_object(asked.key, json_array(
@@ -30,6 +33,8 @@ _JUST_ADDED = """
     SELECT json_group_array(server || ' ' || id)
     FROM (SELECT server, id FROM messages ORDER BY key DESC LIMIT changes())
 """
+_NOTE_THREAD = "INSERT OR IGNORE INTO threads SELECT id, ?2, ?3 FROM servers WHERE id = ?1"
+_SHORTEST_QUOTE = 12  # letters; a shorter text may be part of another by chance
 _values = attrgetter(*_FIELDS.split(", "))
 
 
@@ -44,9 +49,12 @@ class BatchedLog:
     async def settings(self, server: str, channel: str, author: str) -> tuple[Channel, Member]:
         return await self._reading.ask((server, channel, author))
 
-    async def add(self, server: str, message: Message) -> bool:
-        """Return once it is committed. False if it is there already, or arrives after it was deleted."""
-        return await self._adding.ask((server, message))
+    async def add(self, server: str, message: Message, channel: str | None = None) -> bool:
+        """Return once it is committed. False if it is there already, or arrives after it was deleted.
+
+        `channel` is the parent, for a message in a thread.
+        """
+        return await self._adding.ask((server, message, channel or message.conversation))
 
     async def flush(self) -> None:
         await self._reading.flush()
@@ -57,14 +65,19 @@ class BatchedLog:
         rows = (found.get(str(position)) for position in range(len(asked)))
         return [(Channel(*row[:7]), Member(*row[7:])) if row else (Channel(), Member()) for row in rows]
 
-    async def _add_all(self, new: list[tuple[str, Message]]) -> list[bool]:
-        rows = [(server, *_values(message)) for server, message in new]
+    async def _add_all(self, new: list[tuple[str, Message, str]]) -> list[bool]:
+        rows = [(server, *_values(message)) for server, message, _ in new]
         placeholders = ", ".join(f"({', '.join('?' * len(row))})" for row in rows)
+        threads = {
+            (server, channel, m.conversation) for server, m, channel in new if channel != m.conversation
+        }
         async with self._db.transaction() as connection:
+            if threads:
+                await connection.executemany(_NOTE_THREAD, threads)
             await connection.execute(_INSERT.format(placeholders), [value for row in rows for value in row])
             [(listed,)] = await connection.execute_fetchall(_JUST_ADDED)
         added = set(json.loads(listed))
-        return [f"{server} {message.id}" in added for server, message in new]
+        return [f"{server} {message.id}" in added for server, message, _ in new]
 
 
 async def text_of(db: Database, server: str, message: Message) -> str | None:
@@ -74,24 +87,68 @@ async def text_of(db: Database, server: str, message: Message) -> str | None:
 
 
 async def edit(db: Database, server: str, message: Message, edited_at: float) -> bool:
-    """Store a message's new text, unless a later edit got here first."""
-    changed = await db.write(
-        "UPDATE messages SET text = ?1, edited_at = ?2"
-        " WHERE server = ?3 AND conversation = ?4 AND id = ?5 AND coalesce(edited_at, 0) <= ?2",
-        (message.text, edited_at, server, message.conversation, message.id),
-    )
-    return changed == 1
+    """Store the new text, unless a later edit got here first. After an opt-out, only delete the old."""
+    before = await text_of(db, server, message)
+    if before is not None and before != message.text and (await member(db, server, message.author)).opted_out:
+        await delete(db, server, message.conversation, [message.id])
+        return True
+    quotes = [] if before == message.text else await _quotes(db, server, message.conversation, [message.id])
+    async with db.transaction() as connection:
+        changed = await connection.execute(
+            "UPDATE messages SET text = ?1, edited_at = ?2"
+            " WHERE server = ?3 AND conversation = ?4 AND id = ?5 AND coalesce(edited_at, 0) <= ?2",
+            (message.text, edited_at, server, message.conversation, message.id),
+        )
+        if changed.rowcount:
+            await connection.executemany("DELETE FROM messages WHERE key = ?", [(key,) for key in quotes])
+    return changed.rowcount == 1
 
 
 async def delete(db: Database, server: str, conversation: str, ids: Collection[str]) -> None:
+    """The bot's logged posts that repeat these messages go too."""
+    quotes = await _quotes(db, server, conversation, ids)
     async with db.transaction() as connection:
         await connection.executemany(
-            "INSERT OR IGNORE INTO deletions (server, id) VALUES (?, ?)", [(server, id) for id in ids]
+            "INSERT OR IGNORE INTO deletions (server, id, at) VALUES (?, ?, ?)",
+            [(server, id, time.time()) for id in ids],
         )
         await connection.executemany(
             "DELETE FROM messages WHERE server = ? AND conversation = ? AND id = ?",
             [(server, conversation, id) for id in ids],
         )
+        await connection.executemany("DELETE FROM messages WHERE key = ?", [(key,) for key in quotes])
+
+
+async def _quotes(db: Database, server: str, conversation: str, ids: Collection[str]) -> list[int]:
+    """The keys of the bot's posts that repeat any of these, as it may only in their own conversation."""
+    originals = await db.all(
+        "SELECT key, text FROM messages"
+        " WHERE server = ? AND conversation = ? AND id IN (SELECT value FROM json_each(?)) AND NOT own",
+        (server, conversation, json.dumps(list(ids))),
+    )
+    if not originals:
+        return []
+    posts = await db.value(
+        "SELECT json_group_object(key, text) FROM messages INDEXED BY messages_own"
+        " WHERE server = ? AND conversation = ? AND own AND key > ?",
+        (server, conversation, min(key for key, _ in originals)),
+    )
+    return await asyncio.to_thread(_repeating, posts, [text for _, text in originals])
+
+
+def _repeating(posts: str, originals: list[str]) -> list[int]:
+    """A quote may have lost whom it addressed or its end, and gained escapes or a preface."""
+
+    def letters(text: str) -> str:
+        return re.sub(r"[\W_]", "", text).casefold() or text
+
+    def repeats(post: str, original: str) -> bool:
+        short, long = sorted((post, original), key=len)
+        return original.endswith(post) or (len(short) >= _SHORTEST_QUOTE and short in long)
+
+    said = [letters(text) for text in originals]
+    posted = {int(key): letters(text) for key, text in json.loads(posts).items()}
+    return [key for key, post in posted.items() if any(repeats(post, original) for original in said)]
 
 
 async def holds(db: Database, server: str, conversation: str) -> bool:
@@ -100,7 +157,14 @@ async def holds(db: Database, server: str, conversation: str) -> bool:
 
 
 async def delete_conversation(db: Database, server: str, conversation: str) -> None:
-    await db.write("DELETE FROM messages WHERE server = ? AND conversation = ?", (server, conversation))
+    """A channel's threads go with it."""
+    async with db.transaction() as connection:
+        for sql in (
+            "DELETE FROM messages WHERE server = ?1 AND conversation IN"
+            " (SELECT ?2 UNION SELECT id FROM threads WHERE server = ?1 AND channel = ?2)",
+            "DELETE FROM threads WHERE server = ?1 AND ?2 IN (channel, id)",
+        ):
+            await connection.execute(sql, (server, conversation))
 
 
 async def recent(db: Database, server: str, conversation: str, since: float, limit: int) -> list[Message]:
@@ -129,3 +193,7 @@ async def expire(db: Database, server: str, before: float) -> None:
     """Delete what was logged before an instant. Imports stay."""
     sql = "DELETE FROM messages WHERE server = ? AND import_key IS NULL AND instant < ?"
     await db.write(sql, (server, before))
+
+
+async def expire_deletions(db: Database, before: float) -> None:
+    await db.write("DELETE FROM deletions WHERE at < ?", (before,))

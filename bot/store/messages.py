@@ -20,21 +20,25 @@ _IN_ORDER = """
     THEN m.instant END, m.key"""
 
 
-def stored(db: Database, server: str, author: str | None = None) -> AsyncIterator[Message]:
-    """Every message, or every one of an author's, in time order."""
+def stored(db: Database, server: str, *authors: str) -> AsyncIterator[Message]:
+    """Every message, or every one by these authors, in time order."""
+    theirs = "AND m.author IN (SELECT value FROM json_each(:authors))" if authors else ""
     return _stream(
         db,
-        f"{SELECT} WHERE m.server = :server AND (:author IS NULL OR m.author = :author) ORDER BY {_IN_ORDER}",
-        {"server": server, "author": author},
+        f"{SELECT} WHERE m.server = :server {theirs} ORDER BY {_IN_ORDER}",
+        {"server": server, "authors": json.dumps(authors)},
     )
 
 
-def learnable(db: Database, server: str, use_logs: bool) -> AsyncIterator[Message]:
+def learnable(
+    db: Database, server: str, use_logs: bool, last_key: int | None = None
+) -> AsyncIterator[Message]:
     """What may be learnt from, a conversation at a time. The bot's posts are there for pairing's sake."""
     return _stream(
         db,
-        f"{SELECT} WHERE {_LEARNABLE} ORDER BY m.conversation, {_IN_ORDER}",
-        {"server": server, "use_logs": use_logs},
+        f"{SELECT} WHERE {_LEARNABLE} AND m.key <= coalesce(:last_key, m.key)"
+        f" ORDER BY m.conversation, {_IN_ORDER}",
+        {"server": server, "use_logs": use_logs, "last_key": last_key},
     )
 
 
@@ -97,10 +101,6 @@ async def extent(db: Database, server: str) -> tuple[int, int]:
     sql = "SELECT count(*), total(length(CAST(text AS BLOB))) FROM messages WHERE server = ?"
     [(count, size)] = [row async for rows in db.batches(sql, (server,)) for row in rows]
     return count, int(size)
-
-
-async def last_key(db: Database) -> int:
-    return int(await db.value("SELECT coalesce(max(key), 0) FROM messages"))
 
 
 async def _stream(db: Database, sql: str, parameters: Parameters) -> AsyncIterator[Message]:

@@ -1,12 +1,38 @@
-"""People: a member's choices, and erasing all that one person left."""
+"""People: a member's choices, and which authors are one person.
 
-import hashlib
-from collections.abc import Sequence
+An author is an app's id for someone or, where an export has none, their name. A person may be several.
+"""
+
+import json
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sociolect.bot.store import groups
 from sociolect.bot.store.database import Database
+from sociolect.bot.wording import counted, printable
 from sociolect.engines import SociolectError
+
+AUTHORS = "(SELECT value FROM json_each(:authors))"
+
+_BY_ID = "id:"
+_PHONE_NUMBER = re.compile(r"\+?[\d ().\-‐‑]{7,}")
+# An alias is someone else's name too if it was given to two authors, or if both bearers wrote in one export.
+_SAME_PERSON = """
+    SELECT alias, author FROM (
+        SELECT alias, min(author) AS author FROM aliases WHERE server = ?1 GROUP BY alias HAVING count(*) = 1
+    ) AS a
+    WHERE EXISTS (SELECT 1 FROM messages WHERE server = ?1 AND author = a.alias) AND NOT EXISTS (
+        SELECT conversation, import_key FROM messages WHERE server = ?1 AND author = a.alias
+        INTERSECT SELECT conversation, import_key FROM messages WHERE server = ?1 AND author = a.author)
+    UNION SELECT owner, member FROM groups WHERE server = ?1 AND owner NOT NULL AND member NOT NULL
+"""
+_NAMES = """
+    SELECT DISTINCT author, author_name FROM messages WHERE server = ?1 AND NOT own
+    UNION SELECT author, alias FROM aliases WHERE server = ?1
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,16 +44,12 @@ class Member:
 
 @dataclass(frozen=True, slots=True)
 class Holdings:
-    """What is stored of one author."""
+    """What is stored of one person."""
 
     messages: int
     imported: int  # of those messages, with source `import`
     lessons: int
     first_key: int | None
-
-
-def digest(author: str) -> str:
-    return hashlib.sha256(author.encode()).hexdigest()
 
 
 async def member(db: Database, server: str, author: str) -> Member:
@@ -37,90 +59,120 @@ async def member(db: Database, server: str, author: str) -> Member:
 
 
 async def set_style(db: Database, server: str, author: str, group: str | None) -> None:
-    await _set(db, server, author, "style", group)
+    await _set(db, server, [author], "style", group)
 
 
 async def set_teaches(db: Database, server: str, author: str, group: str | None) -> None:
-    await _set(db, server, author, "teaches", group)
+    await _set(db, server, [author], "teaches", group)
 
 
 async def set_opted_out(db: Database, server: str, author: str, opted_out: bool) -> None:
-    await _set(db, server, author, "opted_out", opted_out)
+    await _set(db, server, await authors_of(db, server, [author]), "opted_out", opted_out)
 
 
-async def _set(db: Database, server: str, author: str, column: str, value: str | bool | None) -> None:
-    await db.write(
-        f"INSERT INTO members (server, id, {column}) VALUES (?, ?, ?)"
-        f" ON CONFLICT DO UPDATE SET {column} = excluded.{column}",
-        (server, author, value),
-    )
+async def _set(db: Database, server: str, authors: list[str], column: str, value: str | bool | None) -> None:
+    async with db.transaction() as connection:
+        await connection.executemany(
+            f"INSERT INTO members (server, id, {column}) VALUES (?, ?, ?)"
+            f" ON CONFLICT (server, id) DO UPDATE SET {column} = excluded.{column}",
+            [(server, author, value) for author in authors],
+        )
+
+
+async def link(db: Database, server: str, voice: str, member_id: str | None) -> None:
+    """Record which member an imported voice is. An opt-out then covers both, and outlasts the link."""
+    await db.write("UPDATE groups SET member = ? WHERE server = ? AND name = ?", (member_id, server, voice))
+    if member_id and (await member(db, server, member_id)).opted_out:
+        await set_opted_out(db, server, member_id, True)
+
+
+def fold(name: str) -> str:
+    """A name without what differs from phone to phone: case, WhatsApp's `~`, a number's spacing."""
+    visible = "".join(c for c in unicodedata.normalize("NFKC", name) if unicodedata.category(c) != "Cf")
+    bare = " ".join(visible.casefold().split()).removeprefix("~").strip()
+    return re.sub(r"\D", "", bare) if _PHONE_NUMBER.fullmatch(bare) else bare or name
+
+
+async def authors_of(db: Database, server: str, authors: Iterable[str]) -> list[str]:
+    """These authors, and all others known to be the same person."""
+    same = await _people(db, server)
+    return sorted({other for author in authors for other in same.get(author, [author])})
+
+
+async def _people(db: Database, server: str) -> dict[str, frozenset[str]]:
+    """For each author who is not a person's only one, all of that person's."""
+    same: dict[str, frozenset[str]] = {}
+    for pair in await db.all(_SAME_PERSON, (server,)):
+        person = frozenset(other for author in pair for other in same.get(author, [author]))
+        same.update(dict.fromkeys(person, person))
+    return same
 
 
 async def identify(db: Database, server: str, who: str) -> list[str]:
-    """The author ids of the one person with this id or name; each chat app gives them another."""
-    rows = await db.all(
-        "SELECT DISTINCT author, author_name, conversation, source FROM messages"
-        " WHERE server = ? AND NOT own",
-        (server,),
+    """The authors of the one person with this name or id. `id:` in front rules out names."""
+    names: defaultdict[str, set[str]] = defaultdict(set)
+    async for rows in db.batches(_NAMES, (server,)):
+        for author, name in rows:
+            names[author].add(name)
+    who = who.strip()
+    id_, wanted = who.removeprefix(_BY_ID), fold(who)
+    if id_ in names and (who != id_ or id_ not in names[id_]):
+        return await authors_of(db, server, [id_])
+    same = await _people(db, server)
+    found = {
+        same.get(author, frozenset([author]))
+        for author in names
+        if wanted in map(fold, (author, *names[author]))
+    }
+    if len(found) == 1:
+        return sorted(*found)
+    if found:
+        lines = [await _describe(db, server, sorted(person), names) for person in sorted(found, key=min)]
+        raise SociolectError(
+            "\n".join([f"{len(found)} people are called “{who}”, so nobody was erased:", *lines])
+            + "\nGive the id in place of the name, or several ids if they are one person."
+        )
+    if id_ in same or await db.one(
+        "SELECT 1 FROM members WHERE server = ?1 AND id = ?2"
+        " UNION SELECT 1 FROM lessons WHERE server = ?1 AND author = ?2",
+        (server, id_),
+    ):
+        return await authors_of(db, server, [id_])
+    raise SociolectError(f"Nothing is stored from “{who}”. `sociolect export` shows the authors.")
+
+
+async def _describe(db: Database, server: str, authors: list[str], names: dict[str, set[str]]) -> str:
+    [(author, count, chats, first, last, apps)] = await db.all(
+        f"""
+        SELECT min(author), count(*), count(DISTINCT conversation), substr(min(time), 1, 10),
+               substr(max(time), 1, 10), group_concat(DISTINCT iif(source = 'discord', 'Discord', formats))
+        FROM messages AS m LEFT JOIN imports ON imports.key = import_key
+        WHERE m.server = :server AND author IN {AUTHORS}
+        """,
+        whose(server, authors),
     )
-    wanted = who.strip().casefold()
-    matches = [row for row in rows if who in (row["author"], row["author_name"])] or [
-        row for row in rows if wanted in (row["author"].casefold(), row["author_name"].casefold())
-    ]
-    if not matches:
-        if await db.one(
-            "SELECT 1 FROM members WHERE server = ?1 AND id = ?2"
-            " UNION SELECT 1 FROM lessons WHERE server = ?1 AND author = ?2",
-            (server, who),
-        ):
-            return [who]
-        raise SociolectError(f"Nothing is stored from “{who}”. `sociolect export` shows the authors.")
-    authors = sorted({row["author"] for row in matches})
-    # Two ids in one chat, or two Discord accounts, are two people who share a name.
-    meetings = {(row["author"], "" if row["source"] == "discord" else row["conversation"]) for row in matches}
-    if len({place for _, place in meetings}) == len(meetings):
-        return authors
-    if who in authors:
-        return [who]
-    raise SociolectError(f"Several people are called “{who}”. Give one of their ids: {', '.join(authors)}.")
+    id_ = f"{_BY_ID}{author}" if author in names[author] else author
+    called = ", ".join(sorted({name for each in authors for name in names.get(each, ())}))
+    days = "" if first is None else f", on {first}" if first == last else f", {first} to {last}"
+    held = f"{counted(count, 'message')} in {counted(chats, 'chat')}{f' from {apps}' if apps else ''}"
+    return printable(f"  “{id_}” ({called}): {held}{days}")
+
+
+def whose(server: str, authors: Sequence[str]) -> dict[str, Any]:
+    """The parameters of a query that uses `AUTHORS`."""
+    return {"server": server, "authors": json.dumps(list(authors))}
 
 
 async def holdings(db: Database, server: str, authors: Sequence[str]) -> Holdings:
-    theirs = f"server = ? AND author IN ({', '.join('?' * len(authors))})"
+    theirs = f"server = :server AND author IN {AUTHORS}"
     [(messages, imported, first_key)] = await db.all(
         f"SELECT count(*), count(*) FILTER (WHERE source = 'import'), min(key) FROM messages WHERE {theirs}",
-        (server, *authors),
+        whose(server, authors),
     )
-    lessons = await db.value(f"SELECT count(*) FROM lessons WHERE {theirs}", (server, *authors))
+    lessons = await db.value(f"SELECT count(*) FROM lessons WHERE {theirs}", whose(server, authors))
     return Holdings(messages, imported, lessons, first_key)
 
 
 async def lessons(db: Database, server: str, author: str) -> list[dict[str, str]]:
     sql = "SELECT prompt, replies FROM lessons WHERE server = ? AND author = ? ORDER BY number"
     return [dict(row) for row in await db.all(sql, (server, author))]
-
-
-async def erase(db: Database, server: str, author: str, now: float) -> None:
-    """Delete one author's rows. An opt-out stays, or forgetting them would start logging them again."""
-    async with db.transaction() as connection:
-        voices = "SELECT name FROM groups WHERE server = ? AND owner = ?"
-        for (voice,) in await connection.execute_fetchall(voices, (server, author)):
-            await groups.drop(connection, server, voice)
-        for sql in (
-            # Any later post of the bot's may repeat their words.
-            "DELETE FROM messages WHERE server = ?1 AND own AND"
-            " (key > (SELECT min(key) FROM messages WHERE server = ?1 AND author = ?2)"
-            "  OR EXISTS (SELECT 1 FROM lessons WHERE server = ?1 AND author = ?2))",
-            "INSERT OR IGNORE INTO deletions (server, id)"
-            " SELECT server, id FROM messages WHERE server = ? AND author = ? AND import_key IS NULL",
-            "DELETE FROM messages WHERE server = ? AND author = ?",
-            "DELETE FROM lessons WHERE server = ? AND author = ?",
-            "DELETE FROM members WHERE server = ? AND id = ? AND NOT opted_out",
-            "UPDATE members SET style = NULL, teaches = NULL WHERE server = ? AND id = ?",
-            "UPDATE jobs SET admin = NULL WHERE server = ? AND admin = ?",
-        ):
-            await connection.execute(sql, (server, author))
-        await connection.execute(
-            "INSERT OR REPLACE INTO forgotten (server, digest, at) VALUES (?, ?, ?)",
-            (server, digest(author), now),
-        )

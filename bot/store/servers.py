@@ -32,7 +32,13 @@ async def mark_left(db: Database, server: str, now: float) -> None:
 
 
 async def mark_present(db: Database, server: str) -> None:
-    await db.write("UPDATE servers SET left_at = NULL WHERE id = ? AND left_at IS NOT NULL", (server,))
+    if await db.one("SELECT 1 FROM servers WHERE id = ? AND (left_at NOT NULL OR NOT on_discord)", (server,)):
+        await db.write("UPDATE servers SET left_at = NULL, on_discord = 1 WHERE id = ?", (server,))
+
+
+async def on_discord(db: Database) -> list[str]:
+    """Those that the bot has been in. Any other may be the terminal's alone."""
+    return [row["id"] for row in await db.all("SELECT id FROM servers WHERE on_discord")]
 
 
 async def listed(db: Database) -> list[str]:

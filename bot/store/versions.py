@@ -73,14 +73,34 @@ async def _switch(connection: Connection, server: str, engine: str, number: int 
     await connection.execute("UPDATE servers SET revision = revision + 1 WHERE id = ?", (server,))
 
 
-async def taint(db: Database, server: str, first_key: int, discord_only: bool) -> None:
-    """Mark the versions that may have learnt from withdrawn messages, the oldest of which had this key."""
+async def begin_reading(db: Database, server: str, use_logs: bool) -> int:
+    """The key of the newest message, which a job is about to read up to."""
     async with db.transaction() as connection:
+        [(key,)] = await connection.execute_fetchall("SELECT coalesce(max(key), 0) FROM messages")
         await connection.execute(
+            "UPDATE servers SET read_key = max(read_key, ?1), logs_read_key = max(logs_read_key, ?1 * ?2)"
+            " WHERE id = ?3",
+            (key, use_logs, server),
+        )
+    return int(key)
+
+
+async def taint(db: Database, server: str, first_key: int | None, discord_only: bool) -> bool:
+    """Mark the versions that may have learnt from withdrawn messages, the oldest of which had this key.
+
+    False if no training, finished or not, has read any of them.
+    """
+    async with db.transaction() as connection:
+        tainted = await connection.execute(
             "UPDATE versions SET tainted = 1 WHERE server = ? AND last_key >= ? AND (used_logs OR NOT ?)",
             (server, first_key, discord_only),
         )
-        await connection.execute("UPDATE servers SET withdrawals = withdrawals + 1 WHERE id = ?", (server,))
+        read = await connection.execute(
+            "UPDATE servers SET withdrawals = withdrawals + 1"
+            " WHERE id = ? AND iif(?, logs_read_key, read_key) >= ?",
+            (server, discord_only, first_key),
+        )
+    return bool(read.rowcount or tainted.rowcount)
 
 
 async def delete(db: Database, version: Version) -> None:

@@ -47,7 +47,10 @@ class Job:
     outcomes: list[Outcome] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     record: int = 0  # its key in the store, once it has begun
+    last_key: int = 0  # of the newest message that it reads, even if it starts over
     task: asyncio.Task[None] | None = None
+    attempt: asyncio.Task[None] | None = None  # the part of `task` that starts over when messages are erased
+    paused: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @property
     def ended(self) -> bool:

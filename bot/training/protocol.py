@@ -17,6 +17,7 @@ class Order(BaseModel):
     backbone: str | None
     seconds: float
     fresh: bool = False
+    last_key: int | None = None  # of the newest message to read
 
 
 class Update(BaseModel):

@@ -2,14 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 
 from filelock import AsyncFileLock, Timeout
 
 from sociolect.bot.folders import Folders, erase
 from sociolect.bot.settings import Settings
-from sociolect.bot.store import messages, versions
+from sociolect.bot.store import versions
 from sociolect.bot.store.database import Database, StorageError
 from sociolect.bot.store.versions import Version
 from sociolect.bot.training.job import Job, Outcome
@@ -71,10 +71,33 @@ class Trainer:
         await job.wait()
         return True
 
-    async def forget(self, server: str) -> None:
-        """Stop the server's job and drop its samples, as it has read messages now withdrawn."""
-        await self.cancel(server, "Training was stopped, because messages that it had read were erased.")
-        self._jobs.pop(server, None)
+    def include(self, server: str, engines: Sequence[str]) -> Job:
+        """Have these engines trained: by the job under way, or else by a new one."""
+        if not self.is_training(server):
+            return self.start(server, engines)
+        job = self._jobs[server]
+        job.engines = tuple(dict.fromkeys((*job.engines, *engines)))
+        return job
+
+    @asynccontextmanager
+    async def starting_over(self, server: str) -> AsyncIterator[None]:
+        """Drop what the server's job has read, samples included. One under way begins again afterwards."""
+        job = self._jobs.get(server)
+        if (
+            job
+            and not job.ended
+            and (job.attempt is None or not job.attempt.done() or job.attempt.cancelled())
+        ):
+            async with job.paused:
+                if job.attempt and job.attempt.cancel():
+                    await asyncio.wait([job.attempt])
+                job.outcomes.clear()
+                yield
+            return
+        if job:
+            await job.wait()
+            self._jobs.pop(server, None)
+        yield
 
     async def sweep(self) -> None:
         """Delete what a killed job left. If another job is under way, it has done so itself."""
@@ -95,10 +118,9 @@ class Trainer:
             if note := await left_out(self._db, job.server, self._settings.training.use_discord_logs):
                 job.notes.append(note)
             async with self._queue, AsyncFileLock(self._folders.training_lock, mode=0o600):
-                for engine in job.engines:
-                    job.started = time.monotonic()
-                    job.advance("Starting", 0.0)
-                    job.outcomes.append(await self._attempt(job, engine))
+                use_logs = self._settings.training.use_discord_logs
+                job.last_key = await versions.begin_reading(self._db, job.server, use_logs)
+                await self._train_to_the_end(job)
         except StorageError as error:
             job.notes.append(f"Training failed. {error}")
         except Exception:
@@ -108,6 +130,22 @@ class Trainer:
             if job.record and not self._closing:  # otherwise the next start reports it lost
                 with suppress(StorageError):  # the disk is full, and the admin must still hear
                     await versions.end_job(self._db, job.record, job.summary(samples=False))
+
+    async def _train_to_the_end(self, job: Job) -> None:
+        while len(job.outcomes) < len(job.engines):
+            async with job.paused:
+                job.attempt = asyncio.create_task(self._train_each(job), name="sociolect: training")
+            try:
+                await job.attempt
+            except asyncio.CancelledError:
+                if job.task and job.task.cancelling():  # the whole job, and not just this attempt
+                    raise
+
+    async def _train_each(self, job: Job) -> None:
+        while len(job.outcomes) < len(job.engines):
+            job.started = time.monotonic()
+            job.advance("Starting", 0.0)
+            job.outcomes.append(await self._attempt(job, job.engines[len(job.outcomes)]))
 
     async def _attempt(self, job: Job, engine: str) -> Outcome:
         withdrawals = await versions.withdrawals(self._db, job.server)
@@ -136,7 +174,7 @@ class Trainer:
             await self.version_store.next_number(server, engine),
             job=job.record,
             backbone=job.backbone or (active.backbone if active else None),
-            last_key=await messages.last_key(self._db),
+            last_key=job.last_key,
             used_logs=self._settings.training.use_discord_logs,
         )
         order = Order(
@@ -150,6 +188,7 @@ class Trainer:
             backbone=version.backbone,
             seconds=job.seconds,
             fresh=job.fresh,
+            last_key=job.last_key,
         )
         await asyncio.to_thread(output.mkdir, mode=0o700, parents=True)
         try:

@@ -81,7 +81,9 @@ def _train(order: Order, send: Callable[[Update], None]) -> TrainingReport:
 async def _read(order: Order) -> list[Transcript]:
     db = await Database.open(Folders(order.settings.data_dir).database)
     try:
-        return await read_transcripts(db, order.server, order.settings.training.use_discord_logs)
+        return await read_transcripts(
+            db, order.server, order.settings.training.use_discord_logs, order.last_key
+        )
     finally:
         await db.close()
 

@@ -10,9 +10,11 @@ from sociolect.bot.wording import counted
 from sociolect.engines import Transcript
 
 
-async def conversations(db: Database, server: str, use_logs: bool) -> AsyncIterator[list[Message]]:
+async def conversations(
+    db: Database, server: str, use_logs: bool, last_key: int | None = None
+) -> AsyncIterator[list[Message]]:
     conversation: list[Message] = []
-    async for message in messages.learnable(db, server, use_logs):
+    async for message in messages.learnable(db, server, use_logs, last_key):
         if conversation and message.conversation != conversation[0].conversation:
             yield conversation
             conversation = []
@@ -21,11 +23,13 @@ async def conversations(db: Database, server: str, use_logs: bool) -> AsyncItera
         yield conversation
 
 
-async def read_transcripts(db: Database, server: str, use_logs: bool) -> list[Transcript]:
+async def read_transcripts(
+    db: Database, server: str, use_logs: bool, last_key: int | None = None
+) -> list[Transcript]:
     """Slow for a large server, so only for a process that is not answering anyone."""
     return [
         transcript
-        async for conversation in conversations(db, server, use_logs)
+        async for conversation in conversations(db, server, use_logs, last_key)
         for transcript in build_transcripts(conversation)
     ]
 

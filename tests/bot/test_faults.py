@@ -14,7 +14,7 @@ from sociolect.bot import privacy
 from sociolect.bot.imports import import_paths
 from sociolect.bot.ops import upkeep
 from sociolect.bot.ops.backup import back_up
-from sociolect.bot.store import messages, people
+from sociolect.bot.store import messages, people, servers
 from sociolect.bot.store.database import Database, StorageError
 from sociolect.engines import SociolectError
 from tests.chats import files_holding, learnt, store, train, write_chat
@@ -91,13 +91,14 @@ async def test_check_finds_a_damaged_version_and_a_damaged_database(app, sociole
     assert "restore it from a backup" in sociolect("check", fails=True).stderr
 
 
-async def test_a_forget_cut_short_is_finished_within_the_hour_with_what_a_killed_job_left(app):
+async def test_a_forget_cut_short_is_finished_within_the_hour_with_what_a_killed_job_left(app, monkeypatch):
     await store(app, f"ann: {SECRET}", "bob: two")
     for debris in (app.folders.unfinished("local"), app.folders.version("local", "parrot", 1)):
         debris.mkdir(parents=True)
         (debris / "learnt.txt").write_text(SECRET)
-    await privacy.before_withdrawal(app, "local", 1, False)
-    await people.erase(app.db, "local", "ann", 0)
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(servers, "revise", None)  # the first step after the rows have gone
+        await privacy.forget(app, "local", ["ann"])
     assert len(files_holding(app.folders.root, SECRET)) == 3
     await upkeep.every_hour(app, 0)
     assert files_holding(app.folders.root, SECRET) == []

@@ -9,7 +9,6 @@ from sociolect.bot.app import App
 from sociolect.bot.archive import StoredArchive
 from sociolect.bot.ops import upkeep
 from sociolect.bot.store import groups, log, messages, people, servers, versions
-from sociolect.engines import SociolectError
 from tests.chats import files_holding, learnt, store, train, under_way
 
 SECRET = "my ferret plays the bassoon"
@@ -128,17 +127,6 @@ async def test_training_in_another_process_is_discarded_if_someone_is_forgotten_
     await job.wait()
     assert "erased during training" in job.summary()
     assert files_holding(app.folders.root, SECRET) == []
-
-
-async def test_one_name_may_be_one_person_in_two_apps_but_not_two_in_one_chat(app):
-    await store(app, "user1: hi", "user2: hi", "user3: hi", conversation="telegram")
-    await store(app, "Ann: hi", conversation="whatsapp")
-    await app.db.write("UPDATE messages SET author_name = iif(author IN ('user1', 'Ann'), 'Ann', 'Alex')")
-    assert await people.identify(app.db, "local", "ann") == ["Ann", "user1"]
-    with pytest.raises(SociolectError, match="user2, user3"):
-        await people.identify(app.db, "local", "Alex")
-    with pytest.raises(SociolectError, match="Nothing is stored"):
-        await people.identify(app.db, "local", "Zed")
 
 
 async def test_what_may_be_quoted_where(app):

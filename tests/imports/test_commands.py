@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from sociolect.bot.imports import Wishes, import_paths, undoing
+from sociolect.bot import privacy
+from sociolect.bot.imports import Wishes, import_paths
 from sociolect.bot.imports.formats import limits
 from sociolect.bot.imports.uploads import Upload, import_upload
 from sociolect.bot.store import groups
@@ -83,7 +84,7 @@ async def test_undoing_replaces_the_version_that_learnt_from_it(app, write):
         import_paths(app.db.path, "local", [write(name, chat)])
     await app.trainer.start("local", ["parrot"]).wait()
     assert "learnt.txt" in holds(app.settings.data_dir, "marmalade")
-    _, replacement = await undoing.undo(app, "local", 1)
+    _, replacement = await privacy.undo_import(app, "local", 1)
     await replacement.wait()
     assert not holds(app.settings.data_dir, "marmalade")
     assert "learnt.txt" in holds(app.settings.data_dir, "tea?")

@@ -12,7 +12,7 @@ import pytest
 
 from sociolect.bot.imports import Wishes, regroup
 from sociolect.bot.imports.formats.format import Dropped
-from sociolect.bot.store import imports, people, servers
+from sociolect.bot.store import erasing, imports, people, servers
 from sociolect.engines import SociolectError
 
 START = datetime(2024, 3, 21, 10, tzinfo=UTC)
@@ -119,7 +119,7 @@ async def test_servers_share_nothing(write, store):
 
 async def test_people_who_left_stay_out(write, store):
     await people.set_opted_out(store.db, "local", "7", True)
-    await people.erase(store.db, "local", "bo", START.timestamp())
+    await erasing.erase_person(store.db, "local", ["bo"], START.timestamp())
     lines = [
         {"author": "Ana", "author_id": "7", "text": "opted out"},
         {"author": "bo", "text": "untimed"},
@@ -143,7 +143,7 @@ def test_a_discord_export_defers_to_the_log(write, store, kind):
         " VALUES ('local', ?, ?, '7', 'Ana', 'logged', ?, 'discord')",
         *(channel, ids[0], times[0].timestamp()),
     )
-    store.sql("INSERT INTO deletions VALUES ('local', ?)", ids[1])
+    store.sql("INSERT INTO deletions (server, id) VALUES ('local', ?)", ids[1])
     rows = list(zip(ids, (when.isoformat() for when in times), ("logged", "deleted", "new"), strict=True))
     author = {"id": "7", "name": "Ana"}
     messages = [{"id": id_, "timestamp": when, "content": text, "author": author} for id_, when, text in rows]
@@ -193,7 +193,9 @@ def test_a_bad_assignment_stores_nothing(write, store, assignment, complaint):
 async def test_undoing_takes_back_one_import_and_its_silent_voices(write, store):
     store.add(write("a.txt", whatsapp(talk(60))), voices=True)
     second = store.add(write("b.txt", whatsapp(talk(60, 1, names=("Ana", "Cy")))), voices=True)
-    undone = await imports.delete(store.db, "local", await imports.extent(store.db, "local", second.key))
+    undone = await erasing.erase_import(
+        store.db, "local", await imports.extent(store.db, "local", second.key)
+    )
     assert (undone.messages, undone.voices) == (60, ["cy"])
     [left] = await imports.listed(store.db, "local")
     assert (sorted(left.people), left.first_day) == ([("Ana", 30), ("Bo", 30)], "2024-03-21")
