@@ -10,7 +10,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, GPT2Config, GPT2LMHeadModel
 
-from sociolect.engines.glba.backbones import int8, kernels
+from sociolect.engines.glba.backbones import int8
 from sociolect.engines.glba.backbones.language_model import LanguageModel
 from sociolect.engines.glba.backbones.plain import PlainBackbone
 from tests.glba.tiny import VOCABULARY, build_tiny_backbone
@@ -93,17 +93,15 @@ def test_a_row_does_not_depend_on_its_batch(tiny_backbone):
 @pytest.mark.parametrize("kind", ["ordinary", "outlier", "all alike", "zero"])
 def test_products_are_exact_and_never_overflow(rows, kind):
     rng, width = np.random.default_rng(rows), 4096
-    weights = rng.integers(-127, 128, (48, width), np.int8)
+    weights = rng.normal(size=(96, width)).astype(np.float32)
     x = rng.normal(size=(rows, width)).astype(np.float32)
     if kind == "outlier":
         x[:, 5] = 300
     elif kind != "ordinary":
         weights[:], x[:] = 127, kind == "all alike"
-    panels = np.ascontiguousarray(weights.reshape(1, 3, 16, width // 2, 2).swapaxes(2, 3))
-    out = np.empty((rows, 48), np.float32)
-    kernels.multiply(x, kernels.Matrices(panels, np.ones((1, 48), np.float32)), 0, out, 2)
+    out = int8.multiply(torch.from_numpy(x), int8.pack([torch.from_numpy(weights)], 1)).numpy()
     expected = x.astype(np.float64) @ weights.T
-    assert np.abs(out - expected).max() <= 3e-3 * np.abs(expected).max()
+    assert np.abs(out - expected).max() <= 3e-2 * np.abs(expected).max()
 
 
 _FORCED = """

@@ -1,4 +1,4 @@
-"""The fast route for Llama-style models on a CPU: weights read straight into `kernels`' layout."""
+"""The 8-bit decoder: the fast way to run a Llama, Qwen2, Qwen3 or SmolLM3 model on a CPU."""
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,143 +9,143 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 import torch
-from safetensors import safe_open
 from torch import Tensor
 
-from sociolect.engines.glba.backbones import kernels
+from sociolect.engines.glba.backbones import kernels, weights
 from sociolect.engines.glba.backbones.adapter import Adapter
 from sociolect.engines.glba.backbones.base import Backbone, KVCache, Segment
-from sociolect.engines.glba.backbones.kernels import Addresses, Floats, Layers, Matrices
-from sociolect.engines.glba.backbones.simd import LANE, PANEL
+from sociolect.engines.glba.backbones.kernels import Bytes, Integers, Layers, Matrices, Rows, Shape
+from sociolect.engines.glba.backbones.simd import CHUNK, LANE, PANEL
 
-# Records a whole number of pages apart would all compete for the same few cache lines.
-_RECORD_PADDING = 144
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE = 256  # bounds the working memory, however long the batch
 # Numba has one thread pool a process, and where OpenMP is missing it aborts if entered twice at once.
 _POOL = threading.Lock()
 
 
 class _Memory(NamedTuple):
-    records: Floats  # (tokens, record): every layer's keys and values
-    addresses: Addresses  # of the records of the whole past, which the parents keep alive
+    entries: Bytes  # (layers * shared heads, tokens, entry), so that a head reads them in order
+    places: Integers  # (2, length): see `kernels.Rows`. The parents keep their part alive
 
 
 def _rope(config: Mapping[str, Any]) -> Mapping[str, Any]:
     given = config.get("rope_parameters") or config.get("rope_scaling") or {}
     return {
-        "rope_theta": config.get("rope_theta", 10000.0),
+        "rope_theta": config.get("rope_theta", 2e6 if config["model_type"] == "smollm3" else 1e4),
         "rope_type": given.get("type", "default"),
         **given,
     }
 
 
-def _head_size(config: Mapping[str, Any]) -> int:
-    return int(config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"])
+def _rotary(config: Mapping[str, Any]) -> list[bool]:
+    """Which layers know positions. SmolLM3 leaves some without."""
+    layers = range(config["num_hidden_layers"])
+    if config["model_type"] != "smollm3":
+        return [True for _ in layers]
+    listed, interval = config.get("no_rope_layers"), config.get("no_rope_layer_interval", 4)
+    return [bool(listed[layer] if listed else (layer + 1) % interval) for layer in layers]
+
+
+def _shape(config: Mapping[str, Any]) -> Shape:
+    heads = config["num_attention_heads"]
+    shared_heads = config.get("num_key_value_heads") or heads
+    usual = 128 if config["model_type"] == "qwen3" else config["hidden_size"] // heads
+    # Keys suffer more from rounding than values. Where heads share them they are few, and get 16 bits.
+    key_bytes = 1 if shared_heads == heads and config["model_type"] == "llama" else 2
+    epsilon = float(config.get("rms_norm_eps", 1e-6))
+    return Shape(heads, shared_heads, config.get("head_dim") or usual, key_bytes, epsilon)
 
 
 def suits(config: Mapping[str, Any]) -> bool:
     """Whether the kernels compute exactly this architecture."""
+    unsupported = ("attention_bias", "mlp_bias", "use_sliding_window", "quantization_config")
     return (
-        config.get("model_type") == "llama"
+        config.get("model_type") in ("llama", "qwen2", "qwen3", "smollm3")
         and config.get("hidden_act", "silu") == "silu"
-        and not any(config.get(key) for key in ("attention_bias", "mlp_bias", "quantization_config"))
+        and not any(config.get(key) for key in unsupported)
+        and all(kind == "full_attention" for kind in config.get("layer_types") or ())
         and _rope(config)["rope_type"] == "default"
-        and _head_size(config) % LANE == 0
-        and all(config[key] % PANEL == 0 for key in ("hidden_size", "intermediate_size", "vocab_size"))
+        and _shape(config).head_size % LANE == 0
+        and all(config[key] % CHUNK == 0 for key in ("hidden_size", "intermediate_size", "vocab_size"))
     )
 
 
 def pack(matrices: Iterable[Tensor], layers: int) -> Matrices:
-    """Round each output's weights to 8 bits, a few rows at a time."""
+    """Round a matrix for each layer to 8 bits."""
     for layer, matrix in enumerate(matrices):
         outputs, inputs = matrix.shape
+        if outputs % CHUNK or inputs % CHUNK:
+            raise ValueError(f"A matrix's sides must be multiples of {CHUNK}, not {outputs} and {inputs}.")
         if layer == 0:
-            panels = np.empty((layers, outputs // PANEL, inputs // 2, PANEL, 2), np.int8)
+            # Unlike NumPy's, torch's arrays start on a cache line.
+            panels = torch.empty(layers, outputs // PANEL, inputs // 4, PANEL, 4, dtype=torch.uint8).numpy()
             scales = np.empty((layers, outputs), np.float32)
-        for start in range(0, outputs, _ROWS_AT_ONCE):
-            rows = matrix[start : start + _ROWS_AT_ONCE].float()
-            scale = rows.abs().amax(1, keepdim=True).clamp(min=1e-12) / 127
-            whole = (rows / scale).round_().to(torch.int8).view(-1, PANEL, inputs // 2, 2)
-            panels[layer, start // PANEL :][: len(whole)] = whole.transpose(1, 2).contiguous().numpy()
-            scales[layer, start : start + len(rows)] = scale[:, 0].numpy()
+        weights.pack_into(matrix.split(32 * PANEL), panels[layer], scales[layer])
     return Matrices(panels, scales)
 
 
 def multiply(x: Tensor, matrix: Matrices) -> Tensor:
     """`x @ matrix.T`, for a matrix that was packed alone."""
-    out = np.empty((len(x), matrix.scales.shape[1]), np.float32)
+    rows, out = x.detach().float().contiguous().numpy(), torch.empty(len(x), matrix.scales.shape[1])
+    if rows.shape[1] != 4 * matrix.panels.shape[2]:
+        raise ValueError(f"The matrix takes {4 * matrix.panels.shape[2]} inputs, not {rows.shape[1]}.")
     with _cores() as threads:
-        kernels.multiply(x.detach().float().contiguous().numpy(), matrix, 0, out, threads)
-    return torch.from_numpy(out)
-
-
-class _Weights:
-    """Opens a file for each tensor, so the full-size weights are never all in memory."""
-
-    def __init__(self, folder: Path, adapter: Adapter | None) -> None:
-        self._adapter = adapter
-        self._files: dict[str, Path] = {}
-        for path in folder.glob("model*.safetensors"):
-            with safe_open(path, "pt") as file:
-                self._files |= dict.fromkeys(file.keys(), path)
-
-    def tensor(self, name: str) -> Tensor:
-        with safe_open(self._files[f"{name}.weight"], "pt") as file:
-            tensor: Tensor = file.get_tensor(f"{name}.weight").clone()
-        return self._adapter.applied(name, tensor) if self._adapter else tensor
+        kernels.multiply(rows, np.empty(0, np.float32), 0.0, matrix, 0, out.numpy(), False, threads)
+    return out
 
 
 class Int8Backbone(Backbone):
-    def __init__(self, folder: Path, config: Mapping[str, Any], adapter: Adapter | None = None) -> None:
-        weights = _Weights(folder, adapter)
-        layers = [f"model.layers.{layer}" for layer in range(config["num_hidden_layers"])]
+    def __init__(
+        self,
+        folder: Path,
+        config: Mapping[str, Any],
+        adapter: Adapter | None = None,
+        cache: Path | None = None,
+    ) -> None:
+        """The 8-bit weights are saved in `cache`, which by default is beside Hugging Face's."""
+        tensors = weights.load(folder, config, adapter, cache)
+        self._embeddings = tensors.pop("embeddings")
+        parts: dict[str, Any] = {name: it.numpy() for name, it in tensors.items() if "." not in name}
+        for name in parts:
+            if f"{name}.panels" in tensors:
+                parts[name] = Matrices(tensors[f"{name}.panels"].numpy(), parts[name])
+        self._output, self._final_gain = parts.pop("output"), parts.pop("final_norm")[0]
+        self._layers = Layers(**parts, rotary=np.array(_rotary(config)))
+        self._shape = shape = _shape(config)
 
-        def gains(name: str) -> Floats:
-            return torch.stack([weights.tensor(f"{layer}.{name}") for layer in layers]).float().numpy()
-
-        def matrices(*names: str) -> Matrices:
-            stacked = (torch.cat([weights.tensor(f"{layer}.{it}_proj") for it in names]) for layer in layers)
-            return pack(stacked, len(layers))
-
-        size, heads = _head_size(config), config["num_attention_heads"]
-        shared_heads = config.get("num_key_value_heads") or heads
-        self._embeddings = weights.tensor("model.embed_tokens")
-        self._output = pack(
-            [self._embeddings if config.get("tie_word_embeddings") else weights.tensor("lm_head")], 1
-        )
-        self._final_gain = weights.tensor("model.norm").float().numpy()
-        self._layers = Layers(
-            attention_norm=gains("input_layernorm"),
-            attention_in=matrices("self_attn.q", "self_attn.k", "self_attn.v"),
-            attention_out=matrices("self_attn.o"),
-            feed_norm=gains("post_attention_layernorm"),
-            feed_in=matrices("mlp.gate", "mlp.up"),
-            feed_out=matrices("mlp.down"),
-            heads=heads,
-            shared_heads=shared_heads,
-            head_size=size,
-            epsilon=float(config.get("rms_norm_eps", 1e-6)),
-        )
+        size = shape.head_size
+        if self._layers.attention_in.scales.shape[1] != (shape.heads + 2 * shape.shared_heads) * size:
+            raise ValueError("its weights do not have the shape that config.json gives")
         self._frequencies = float(_rope(config)["rope_theta"]) ** -(np.arange(0, size, 2) / size)
-        self._record_size = len(layers) * 2 * shared_heads * size + _RECORD_PADDING
+        self._entries = config["num_hidden_layers"] * shape.shared_heads
+        self._entry_bytes = kernels.STEPS_BYTES + (shape.key_bytes + 1) * size
+        self.token_bytes = self._entries * self._entry_bytes + 4 * len(self._final_gain)
 
     def forward(self, batch: Sequence[Segment]) -> list[KVCache]:
         memories = [self._allocate(past, len(tokens)) for past, tokens in batch]
-        sizes = [len(tokens) for _, tokens in batch]
-        positions = np.concatenate([np.arange(len(m.addresses))[-len(m.records) :] for m in memories])
-        own = np.concatenate([m.addresses[-len(m.records) :] for m in memories])
-        seen = np.repeat([m.addresses.ctypes.data for m in memories], sizes)
+        sizes, lengths = [len(tokens) for _, tokens in batch], [it.places.shape[1] for it in memories]
+        positions = np.concatenate(
+            [np.arange(end - size, end) for size, end in zip(sizes, lengths, strict=True)]
+        )
+        starts = np.repeat(np.cumsum(lengths) - lengths, sizes)
+        spans = np.stack([starts, starts + positions + 1], axis=1)
+        places = np.concatenate([it.places for it in memories], axis=1)
         angles = np.outer(positions, self._frequencies)
         turns = np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32)
 
-        x = self.embed(torch.tensor([token for _, tokens in batch for token in tokens])).numpy()
-        with _cores() as threads:
-            kernels.run_layers(x, self._layers, turns, own, seen, positions + 1, threads)
-        kernels.normalise(x, self._final_gain, self._layers.epsilon, x)
+        x = self.embed(torch.tensor([token for _, tokens in batch for token in tokens], dtype=torch.int64))
+        passes = -(-len(x) // _ROWS_AT_ONCE)
+        for index in range(passes):
+            part = slice(len(x) * index // passes, len(x) * (index + 1) // passes)
+            rows = Rows(turns[part], spans[part], places)
+            with _cores() as threads:
+                kernels.run_layers(
+                    x[part].numpy(), self._layers, self._final_gain, self._shape, rows, threads
+                )
+        # The states are copied so that one kept past does not keep its whole batch's.
         return [
-            KVCache(past, len(memory.addresses), states, memory)
-            for (past, _), memory, states in zip(
-                batch, memories, torch.from_numpy(x).split(sizes), strict=True
+            KVCache(past, length, states.clone(), memory)
+            for (past, _), length, states, memory in zip(
+                batch, lengths, x.split(sizes), memories, strict=True
             )
         ]
 
@@ -156,15 +156,19 @@ class Int8Backbone(Backbone):
         return self._embeddings[tokens].float()
 
     def _allocate(self, past: KVCache | None, tokens: int) -> _Memory:
-        records = np.empty((tokens, self._record_size), np.float32)
-        addresses = records.ctypes.data + records.strides[0] * np.arange(tokens, dtype=np.int64)
-        return _Memory(records, np.concatenate([past.memory.addresses, addresses]) if past else addresses)
+        entries = np.empty((self._entries, tokens, self._entry_bytes), np.uint8)
+        places = np.full((2, tokens), tokens * self._entry_bytes, np.int64)
+        places[0] = entries.ctypes.data + self._entry_bytes * np.arange(tokens, dtype=np.int64)
+        return _Memory(entries, np.concatenate([past.memory.places, places], axis=1) if past else places)
 
 
 @contextmanager
 def _cores() -> Iterator[int]:
     """Follow torch's thread count, and so OMP_NUM_THREADS. Numba's setting holds for this thread only."""
-    threads: int = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    wanted = torch.get_num_threads()
+    threads: int = min(wanted, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
     with _POOL:
         numba.set_num_threads(threads)
+        if torch.get_num_threads() != wanted:  # starting Numba's pool resets the OpenMP that they share
+            torch.set_num_threads(wanted)
         yield threads

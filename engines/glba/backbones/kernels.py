@@ -1,52 +1,85 @@
-"""A Llama-style transformer's forward pass with 8-bit weights and 16-bit activations.
+"""A Llama-style transformer's forward pass with 8-bit weights, activations and cached values.
 
-Eight-bit activations are what makes the usual int8 decoders inexact, as a few channels dwarf the rest. With
-sixteen bits they are as good as floats, and cost the same on a CPU without VNNI. Each row is computed alone,
-so a token's result does not depend on what else is in the batch.
+A few channels of a transformer dwarf the rest, which is what makes the usual int8 decoders inexact. So both
+sides of every product first go through the same Hadamard rotation. That leaves the product as it was, and
+spreads those channels over hundreds (QuaRot, Ashkboos et al. 2024). Each row is computed alone, so a token's
+result does not depend on what else is in the batch.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import carray, njit, prange
+from numba import njit, prange
 from numpy.typing import NDArray
 
+from sociolect.engines.glba.backbones import simd
 from sociolect.engines.glba.backbones.simd import (
+    BYTES,
+    CHUNK,
+    INPUT_SIZE,
+    INPUTS,
     LANE,
     PANEL,
-    TILE,
-    dot_each,
-    floats_at,
-    multiply_tile,
-    weigh_each,
+    PEAK,
+    SHORTS,
+    SQUARES,
+    SUM,
+    TILE_PANELS,
+    TILE_ROWS,
+    TOKENS,
 )
 
 Floats = NDArray[np.float32]
-Addresses = NDArray[np.int64]
+Integers = NDArray[np.int64]
+Bytes = NDArray[np.uint8]
 
-_ROWS_IN_CACHE = 64
-_COMPILE: dict[str, Any] = {"cache": True, "nogil": True, "fastmath": True, "error_model": "numpy"}
+STEPS_BYTES = 8  # a cache entry is its key's step, its value's step, the key and the value
+
+_LARGEST_ROTATION = 512
+_CACHE_LINE = 64
+_INPUT_BYTES_IN_CACHE = 1 << 19
+# No fastmath: with it, freshly compiled code rounds differently from the same code loaded from the cache.
+_COMPILE: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
+_INNER = _COMPILE | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # quicker to compile
 f32 = np.float32
 
 
 class Matrices(NamedTuple):
-    """One matrix per layer, laid out in the order that `multiply_tile` reads it."""
+    """One rotated matrix per layer, laid out in the order that `simd.multiply_tile` reads it."""
 
-    panels: NDArray[np.int8]  # (layers, outputs / PANEL, inputs / 2, PANEL, 2)
+    panels: Bytes  # (layers, outputs / PANEL, inputs / 4, PANEL, 4), with 128 for zero
     scales: Floats  # (layers, outputs)
 
 
 class Layers(NamedTuple):
+    """What an architecture lacks has a last dimension of zero."""
+
     attention_norm: Floats  # (layers, width)
     attention_in: Matrices  # queries, keys and values
+    attention_bias: Floats  # (layers, outputs)
+    query_norm: Floats  # (layers, head size)
+    key_norm: Floats
     attention_out: Matrices
     feed_norm: Floats
     feed_in: Matrices  # gate and up
     feed_out: Matrices
+    rotary: NDArray[np.bool_]  # (layers,): whether queries and keys are turned by their position
+
+
+class Shape(NamedTuple):
     heads: int
     shared_heads: int  # of keys and values
     head_size: int
+    key_bytes: int  # of each number in a cached key
     epsilon: float
+
+
+class Rows(NamedTuple):
+    """Where tokens stand. A token's entry for the nth head of the model is at `place[0] + n * place[1]`."""
+
+    turns: Floats  # (rows, 2, head size / 2): the cosines and sines of the position
+    spans: Integers  # (rows, 2): a row attends to `places[start:stop]`, of which the last is its own
+    places: Integers  # (2, tokens)
 
 
 @njit(inline="always")
@@ -55,174 +88,253 @@ def _address(array: NDArray[Any]) -> int:
 
 
 @njit(inline="always")
+def _share(count: int, thread: int, threads: int) -> tuple[int, int]:
+    return count * np.int64(thread) // threads, count * (np.int64(thread) + 1) // threads
+
+
+@njit(**_INNER)
 def _exp(x: np.float32) -> np.float32:
     """Within 1e-4 of `exp` where it matters, and, unlike a call to libm, vectorised."""
-    y = min(max(x, f32(-64)), f32(64)) * f32(1 / 64)
+    y = min(max(x, f32(-48)), f32(48)) * f32(1 / 64)
     y = f32(1) + y * (f32(1) + y * (f32(1 / 2) + y * (f32(1 / 6) + y * (f32(1 / 24) + y * f32(1 / 120)))))
     for _ in range(6):
         y *= y
     return y
 
 
-@njit(**_COMPILE)
-def _quantise(x: Floats) -> tuple[NDArray[np.int16], Floats]:
-    """Scale each row to fill 16 bits, or less where a 32-bit sum could otherwise overflow."""
-    whole = np.empty(x.shape, np.int16)
-    steps = np.empty(len(x), np.float32)
-    for row in range(len(x)):
-        # Floats without their sign order like integers, whose maximum vectorises.
-        bits, peak, total = x[row].view(np.int32), np.int32(0), f32(1e-20)
-        for i in range(x.shape[1]):
-            peak = max(peak, np.int32(bits[i] & 0x7FFFFFFF))
-            total += abs(x[row, i])
-        steps[row] = max(np.int32(peak).view(np.float32) / f32(32000), total * f32(128 / 2**31))
-        inverse = f32(1) / steps[row]
-        for i in range(x.shape[1]):
-            whole[row, i] = np.int32(np.rint(x[row, i] * inverse))
-    return whole, steps
+@njit(**_INNER)
+def _rotate(address: int, count: int) -> int:
+    """Hadamard-transform floats in blocks. Returns the factor by which two rotated rows' product grows."""
+    block = min(count & -count, _LARGEST_ROTATION)
+    for start in range(0, count, CHUNK):
+        simd.mix_within(address + 4 * start)
+    half = CHUNK
+    while half < block:
+        for start in range(0, count, CHUNK):
+            if not start & half:
+                simd.mix_between(address + 4 * start, address + 4 * (start + half))
+        half *= 2
+    return block
+
+
+@njit(**_INNER)
+def _normalise(x: Floats, gain: Floats, epsilon: float, out: Floats) -> None:
+    inverse = f32(1 / np.sqrt(simd.fold(SQUARES, _address(x), len(gain)) / len(gain) + epsilon))
+    for i in range(len(gain)):
+        out[i] = x[i] * inverse * gain[i]
 
 
 @njit(**_COMPILE)
+def pack_rows(rows: Floats, panels: Bytes, scales: Floats) -> None:
+    """Rotate and round whole panels of a matrix's rows, which are overwritten."""
+    width = rows.shape[1]
+    whole = np.empty(width // 4, np.uint32)
+    for row in range(len(rows)):
+        growth = _rotate(_address(rows[row]), width)
+        scales[row] = simd.quantise(BYTES, _address(rows[row]), width, _address(whole))[0] / growth
+        panel = panels[row // PANEL].view(np.uint32)
+        for i in range(len(whole)):
+            panel[i, row % PANEL, 0] = whole[i] ^ 0x80808080
+
+
+@njit(**_INNER)
+def _prepare_row(x: Floats, gain: Floats, epsilon: float, work: Floats, target: int) -> tuple[float, int]:
+    """Quantise a row: normalised if it has a gain, or gated if it is twice as wide as the matrix wants."""
+    width = len(work)
+    if len(gain):
+        _normalise(x, gain, epsilon, work)
+    elif len(x) > width:
+        up = x[width:]
+        for i in range(width):
+            work[i] = x[i] * up[i] / (f32(1) + _exp(-x[i]))
+    else:
+        for i in range(width):
+            work[i] = x[i]
+    _rotate(_address(work), width)
+    return simd.quantise(INPUTS, _address(work), width, target)
+
+
+@njit(**_INNER)
 def _multiply_panels(
-    whole: NDArray[np.int16],
-    steps: Floats,
+    rows: int,
+    inputs: tuple[int, ...],
+    weights: tuple[int, ...],
+    target: tuple[Any, ...],
+    share: tuple[int, int],
+) -> None:
+    whole, stride, steps, totals = inputs
+    panels, size, scales = weights
+    out, out_stride, add = target
+    at_once = max(1, _INPUT_BYTES_IN_CACHE // stride // TILE_ROWS + 1) * TILE_ROWS
+    for first in range(0, rows, at_once):
+        last = min(first + at_once, rows)
+        # Each tile fetches its part of the next panels, so memory is read while the sums are made.
+        tiles = (last - first + TILE_ROWS - 1) // TILE_ROWS
+        pace = (4 * PANEL + tiles - 1) // tiles
+        for index in range(share[0] * TILE_PANELS, share[1] * TILE_PANELS, TILE_PANELS):
+            panel = (panels + index * size, size, scales + 4 * index * PANEL)
+            ahead = panel[0] + TILE_PANELS * size
+            for row in range(first, last, TILE_ROWS):
+                tile = (whole + row * stride, stride, steps + 4 * row, totals + 4 * row)
+                results = (out + row * out_stride + 4 * index * PANEL, out_stride, add)
+                simd.multiply_tile(min(last - row, TILE_ROWS), tile, panel, (ahead, pace), results)
+                ahead += pace * (size // (4 * PANEL))
+
+
+@njit(parallel=True, **_COMPILE)
+def multiply(
+    x: Floats,
+    gain: Floats,
+    epsilon: float,
     matrices: Matrices,
     layer: int,
-    start: int,
-    stop: int,
+    out: Floats,
+    add: bool,
+    threads: int,
+) -> None:
+    """Put in `out`, or add to it, `x @ matrix.T`. See `_prepare_row` for what first happens to `x`."""
+    rows, width = len(x), 4 * matrices.panels.shape[2]
+    # Rows a whole number of pages apart would all compete for the same few cache lines.
+    stride = INPUT_SIZE * width + _CACHE_LINE
+    whole, work = np.empty((rows, stride), np.int8), np.empty((threads, width), f32)
+    steps, totals = np.empty(rows, f32), np.empty(rows, np.int32)
+    for thread in prange(threads):
+        for row in range(*_share(rows, thread, threads)):
+            steps[row], totals[row] = _prepare_row(x[row], gain, epsilon, work[thread], _address(whole[row]))
+    panels, scales = _address(matrices.panels[layer]), _address(matrices.scales[layer])
+    groups = out.shape[1] // (PANEL * TILE_PANELS)
+    for thread in prange(threads):
+        _multiply_panels(
+            rows,
+            (_address(whole), stride, _address(steps), _address(totals)),
+            (panels, width * PANEL, scales),
+            (_address(out), 4 * out.shape[1], add),
+            _share(groups, thread, threads),
+        )
+
+
+@njit(**_INNER)
+def _place(head: Floats, gain: Floats, epsilon: float, turn: Floats, rotary: bool) -> int:
+    """Make a query or a key ready for rounding, in place. Returns what `_rotate` does."""
+    if len(gain):
+        _normalise(head, gain, epsilon, head)
+    if rotary:
+        half = len(head) // 2
+        high = head[half:]
+        for i in range(half):
+            cos, sin = turn[0, i], turn[1, i]
+            head[i], high[i] = head[i] * cos - high[i] * sin, high[i] * cos + head[i] * sin
+    return _rotate(_address(head), len(head))
+
+
+@njit(**_INNER)
+def _remember(
+    mixed: Floats, gain: Floats, rotary: bool, layer: int, shape: Shape, rows: Rows, share: tuple[int, int]
+) -> None:
+    """Write the keys and values of a share of the (head, row) pairs in their entries."""
+    heads, shared_heads, size, key_bytes, epsilon = shape
+    for task in range(*share):
+        head, row = divmod(task, len(mixed))
+        own = rows.spans[row, 1] - 1
+        entry = rows.places[0, own] + (layer * shared_heads + head) * rows.places[1, own]
+        key = mixed[row, (heads + head) * size : (heads + head + 1) * size]
+        _place(key, gain, epsilon, rows.turns[row], rotary)
+        if key_bytes == 1:
+            step = simd.quantise(BYTES, _address(key), size, entry + STEPS_BYTES)[0]
+        else:
+            step = simd.quantise(SHORTS, _address(key), size, entry + STEPS_BYTES)[0]
+        simd.write_float(entry, step)
+        value, target = _address(key) + 4 * shared_heads * size, entry + STEPS_BYTES + key_bytes * size
+        simd.write_float(entry + 4, simd.quantise(BYTES, value, size, target)[0])
+
+
+@njit(**_INNER)
+def _soften(scores: Floats, count: int, scale: np.float32) -> np.float32:
+    """Softmax in place, but for the division by the total, which is returned. Copies of the first pad it."""
+    padded = (count + TOKENS - 1) // TOKENS * TOKENS
+    peak = simd.fold(PEAK, _address(scores), padded)
+    for i in range(padded):
+        scores[i] = _exp((scores[i] - peak) * scale) * f32(i < count)
+    return simd.fold(SUM, _address(scores), padded)
+
+
+@njit(**_INNER)
+def _look_back(
+    mixed: Floats,
+    gain: Floats,
+    rotary: bool,
+    layer: int,
+    shape: Shape,
+    rows: Rows,
+    share: tuple[int, int],
     out: Floats,
 ) -> None:
-    rows, width = whole.shape
-    panels, scales, size = _address(matrices.panels[layer]), _address(matrices.scales[layer]), width * PANEL
-    for first in range(0, rows, _ROWS_IN_CACHE):
-        last = min(first + _ROWS_IN_CACHE, rows)
-        # Each tile fetches its part of the next panel, so memory is read while the sums are made.
-        tiles = (last - first + TILE - 1) // TILE
-        pace = (2 * PANEL + tiles - 1) // tiles
-        for index in range(start, stop):
-            panel = panels + index * size
-            for row in range(first, last, TILE):
-                inputs = (_address(whole) + 2 * row * width, width, _address(steps) + 4 * row)
-                weights = (panel, scales + 4 * index * PANEL)
-                fetch = (panel + size + (row - first) // TILE * pace * (width // 2), pace)
-                target = (_address(out) + row * out.strides[0] + 4 * index * PANEL, out.strides[0])
-                if last - row >= 4:
-                    multiply_tile(4, inputs, weights, fetch, target)
-                elif last - row == 3:
-                    multiply_tile(3, inputs, weights, fetch, target)
-                elif last - row == 2:
-                    multiply_tile(2, inputs, weights, fetch, target)
+    """Attention for a share of the (head, row) pairs. Rows with a common past find it in the CPU's cache."""
+    heads, shared_heads, size, key_bytes, epsilon = shape
+    most = rows.places.shape[1] + TOKENS
+    entries, scores = np.empty(most, np.int64), np.empty(most, f32)
+    for task in range(*share):
+        head, row = divmod(task, len(mixed))
+        start, stop = rows.spans[row, 0], rows.spans[row, 1]
+        count, nth = stop - start, layer * shared_heads + head * shared_heads // heads
+        firsts, strides = rows.places[0, start:stop], rows.places[1, start:stop]
+        for i in range(count):
+            entries[i], scores[i] = firsts[i] + nth * strides[i], 0
+        for i in range(count, count + TOKENS):
+            entries[i], scores[i] = entries[0], 0
+
+        query = mixed[row, head * size : (head + 1) * size]
+        growth = _place(query, gain, epsilon, rows.turns[row], rotary)
+        step = simd.quantise(SHORTS, _address(query), size, _address(query))[0]
+        for first in range(0, count, TOKENS):
+            listed, results = _address(entries) + 8 * first, _address(scores) + 4 * first
+            for part in range(0, size, LANE):
+                if key_bytes == 1:
+                    simd.score_keys(BYTES, _address(query) + 2 * part, listed, STEPS_BYTES + part, results)
                 else:
-                    multiply_tile(1, inputs, weights, fetch, target)
+                    simd.score_keys(
+                        SHORTS, _address(query) + 2 * part, listed, STEPS_BYTES + 2 * part, results
+                    )
+        scale = f32(1) / _soften(scores, count, f32(step / growth / np.sqrt(size)))
+        for part in range(0, size, LANE):
+            offset, result = (
+                STEPS_BYTES + key_bytes * size + part,
+                _address(out[row]) + 4 * (head * size + part),
+            )
+            simd.weigh_values(_address(scores), _address(entries), offset, count, scale, result)
 
 
-@njit(parallel=True, **_COMPILE)
-def multiply(x: Floats, matrices: Matrices, layer: int, out: Floats, threads: int) -> None:
-    """`out = x @ matrix.T`, each thread taking a run of outputs."""
-    whole, steps = _quantise(x)
-    panels, scales = matrices
-    count = panels.shape[1]
-    for thread in prange(threads):
-        start, stop = count * np.int64(thread) // threads, count * np.int64(thread + 1) // threads
-        _multiply_panels(whole, steps, Matrices(panels, scales), layer, start, stop, out)
-
-
-@njit(**_COMPILE)
-def normalise(x: Floats, gain: Floats, epsilon: float, out: Floats) -> None:
-    for row in range(len(x)):
-        squares = f32(0)
-        for i in range(len(gain)):
-            squares += x[row, i] * x[row, i]
-        inverse = f32(1 / np.sqrt(squares / len(gain) + epsilon))
-        for i in range(len(gain)):
-            out[row, i] = x[row, i] * inverse * gain[i]
-
-
-@njit(**_COMPILE)
-def _rotate_and_store(mixed: Floats, turns: Floats, own: Addresses, offset: int, queries: int) -> None:
-    """Turn queries and keys by their position, and copy keys and values to their token's record."""
-    half, stored = turns.shape[2], mixed.shape[1] - queries
-    for row in range(len(mixed)):
-        cos, sin = turns[row, 0], turns[row, 1]
-        for start in range(0, queries + stored // 2, 2 * half):
-            low, high = mixed[row, start : start + half], mixed[row, start + half : start + 2 * half]
-            for i in range(half):
-                low[i], high[i] = low[i] * cos[i] - high[i] * sin[i], high[i] * cos[i] + low[i] * sin[i]
-        record, source = carray(floats_at(own[row] + offset), stored), mixed[row, queries:]
-        for i in range(stored):
-            record[i] = source[i]
-
-
-@njit(**_COMPILE)
-def _attend_head(query: int, records: int, count: int, keys: int, values: int, size: int, out: int) -> None:
-    scores = np.zeros(count, np.float32)
-    for part in range(0, 4 * size, 4 * LANE):
-        dot_each(query + part, records, keys + part, count, _address(scores))
-    peak, total, scale = scores[0], f32(0), f32(1 / np.sqrt(size))
-    for i in range(count):
-        peak = scores[i] if scores[i] > peak else peak
-    for i in range(count):
-        scores[i] = _exp((scores[i] - peak) * scale)
-        total += scores[i]
-    for i in range(count):
-        scores[i] /= total
-    for part in range(0, 4 * size, 4 * LANE):
-        weigh_each(_address(scores), records, values + part, count, out + part)
-
-
-@njit(parallel=True, **_COMPILE)
-def _attend(mixed: Floats, seen: Addresses, counts: Addresses, offset: int, size: int, out: Floats) -> None:
-    rows, heads = len(out), out.shape[1] // size
-    shared = (mixed.shape[1] // size - heads) // 2
-    queries, stride, results = _address(mixed), mixed.strides[0], _address(out)
-    # Heads are the outer loop, so rows with a common past find its keys in the cache.
-    for task in prange(heads * rows):
-        head, row = divmod(np.int64(task), rows)
-        keys = offset + 4 * size * (head * shared // heads)
-        query, result = queries + row * stride + 4 * head * size, results + 4 * size * (row * heads + head)
-        _attend_head(query, seen[row], counts[row], keys, keys + 4 * size * shared, size, result)
-
-
-@njit(**_COMPILE)
-def _activate(both: Floats, out: Floats) -> None:
-    width = out.shape[1]
-    for row in range(len(out)):
-        gate, up = both[row, :width], both[row, width:]
-        for i in range(width):
-            out[row, i] = gate[i] * up[i] / (f32(1) + _exp(-gate[i]))
-
-
-@njit(**_COMPILE)
-def _add(x: Floats, change: Floats) -> None:
-    for row in range(len(x)):
-        for i in range(x.shape[1]):
-            x[row, i] += change[row, i]
-
-
-@njit(**_COMPILE)
-def run_layers(
-    x: Floats, layers: Layers, turns: Floats, own: Addresses, seen: Addresses, counts: Addresses, threads: int
+@njit(parallel=True, **_INNER)
+def _attend(
+    mixed: Floats, layers: Layers, layer: int, shape: Shape, rows: Rows, out: Floats, threads: int
 ) -> None:
-    """Take each row of `x` from a token's embedding to its last hidden state, in place.
+    query_gain, key_gain, rotary = layers.query_norm[layer], layers.key_norm[layer], layers.rotary[layer]
+    turns, spans, places = rows  # Numba cannot pass a tuple of arrays to its threads
+    for thread in prange(threads):
+        share = _share(shape.shared_heads * len(mixed), thread, threads)
+        _remember(mixed, key_gain, rotary, layer, shape, Rows(turns, spans, places), share)
+    for thread in prange(threads):
+        share = _share(shape.heads * len(mixed), thread, threads)
+        _look_back(mixed, query_gain, rotary, layer, shape, Rows(turns, spans, places), share, out)
 
-    A token's keys and values go in the record at address `own[row]`. It attends to the `counts[row]` records
-    whose addresses are listed at `seen[row]`, so any number of rows can share a past without copying it.
-    """
-    rows, queries = len(x), layers.heads * layers.head_size
-    stored = 2 * layers.shared_heads * layers.head_size
-    inner = layers.feed_in.scales.shape[1] // 2
-    work = np.empty_like(x)
-    mixed, attended = np.empty((rows, queries + stored), f32), np.empty((rows, queries), f32)
-    both, active = np.empty((rows, 2 * inner), f32), np.empty((rows, inner), f32)
-    for layer in range(len(layers.attention_norm)):
-        normalise(x, layers.attention_norm[layer], layers.epsilon, work)
-        multiply(work, layers.attention_in, layer, mixed, threads)
-        _rotate_and_store(mixed, turns, own, 4 * stored * layer, queries)
-        _attend(mixed, seen, counts, 4 * stored * layer, layers.head_size, attended)
-        multiply(attended, layers.attention_out, layer, work, threads)
-        _add(x, work)
-        normalise(x, layers.feed_norm[layer], layers.epsilon, work)
-        multiply(work, layers.feed_in, layer, both, threads)
-        _activate(both, active)
-        multiply(active, layers.feed_out, layer, work, threads)
-        _add(x, work)
+
+@njit(**_COMPILE)
+def run_layers(x: Floats, layers: Layers, final_gain: Floats, shape: Shape, rows: Rows, threads: int) -> None:
+    """Take each row of `x` from a token's embedding to its last hidden state, in place."""
+    mixed = np.empty((len(x), layers.attention_in.scales.shape[1]), f32)
+    attended = np.empty((len(x), shape.heads * shape.head_size), f32)
+    both = np.empty((len(x), layers.feed_in.scales.shape[1]), f32)
+    # As constants, these would each compile `multiply` again.
+    replace, add, biased = np.bool_(False), np.bool_(True), layers.attention_bias.size > 0
+    no_gain, epsilon = np.empty(0, f32), shape.epsilon
+    for layer in range(len(layers.rotary)):
+        for row in range(len(x)):
+            for i in range(layers.attention_bias.shape[1]):
+                mixed[row, i] = layers.attention_bias[layer, i]
+        multiply(x, layers.attention_norm[layer], epsilon, layers.attention_in, layer, mixed, biased, threads)
+        _attend(mixed, layers, layer, shape, rows, attended, threads)
+        multiply(attended, no_gain, epsilon, layers.attention_out, layer, x, add, threads)
+        multiply(x, layers.feed_norm[layer], epsilon, layers.feed_in, layer, both, replace, threads)
+        multiply(both, no_gain, epsilon, layers.feed_out, layer, x, add, threads)
+    for row in range(len(x)):
+        _normalise(x[row], final_gain, epsilon, x[row])
