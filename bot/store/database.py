@@ -126,6 +126,8 @@ class Database:
     async def rewrite(self) -> None:
         """Copy every row to a fresh page. Nobody can write meanwhile."""
         async with self._turn_to_write():
+            # The full-text index only marks a line as deleted, until its segments are merged.
+            await self._writer.execute("INSERT INTO memory_terms (memory_terms) VALUES ('optimize')")
             await self._writer.execute("VACUUM")
 
     async def checkpoint(self) -> bool:

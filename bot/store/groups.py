@@ -72,3 +72,28 @@ async def drop(connection: aiosqlite.Connection, server: str, *names: str) -> No
         "UPDATE messages SET group_name = NULL WHERE server = ? AND group_name",
     ):
         await connection.execute(f"{sql} IN (SELECT value FROM json_each(?))", (server, json.dumps(names)))
+
+
+async def description(db: Database, server: str, name: str) -> str:
+    return (
+        await db.value("SELECT description FROM groups WHERE server = ? AND name = ?", (server, name)) or ""
+    )
+
+
+async def describe(db: Database, server: str, name: str, text: str) -> None:
+    await db.write("UPDATE groups SET description = ? WHERE server = ? AND name = ?", (text, server, name))
+
+
+async def link_of(db: Database, server: str, name: str) -> tuple[str | None, str | None]:
+    """The member whose imported voice this is, and the one who has yet to accept that it is."""
+    row = await db.one("SELECT member, invited FROM groups WHERE server = ? AND name = ?", (server, name))
+    return (row["member"], row["invited"]) if row else (None, None)
+
+
+async def invite(db: Database, server: str, name: str, member: str | None) -> None:
+    await db.write("UPDATE groups SET invited = ? WHERE server = ? AND name = ?", (member, server, name))
+
+
+async def invitations(db: Database, server: str, member: str) -> list[str]:
+    sql = "SELECT name FROM groups WHERE server = ? AND invited = ? ORDER BY name"
+    return [name for (name,) in await db.all(sql, (server, member))]
