@@ -34,7 +34,7 @@ CREATE VIRTUAL TABLE memory_terms USING fts5 (
 -- A bit for each dimension of like lines' vectors, side by side, so that a search reads few rows.
 CREATE TABLE memory_blocks (
     id         INTEGER PRIMARY KEY,
-    server     TEXT NOT NULL,
+    server     TEXT NOT NULL REFERENCES servers ON DELETE CASCADE,
     author     TEXT NOT NULL,
     channel    TEXT NOT NULL,
     import_key INTEGER NOT NULL,
