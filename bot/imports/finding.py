@@ -6,19 +6,19 @@ import os
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import cast
+from typing import IO, Any, cast
 
 from sociolect.bot.imports.formats import limits
-from sociolect.bot.imports.formats.files import Content, File, Tree
+from sociolect.bot.imports.formats.files import WORKBOOK, Content, File, Tree
 from sociolect.bot.imports.formats.limits import TooBig
-from sociolect.bot.imports.streams import ZipStream, nameless
 from sociolect.engines import SociolectError
 
 _USUAL_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+_WORKBOOK_PARTS = ("xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml", "Index/Document.iwa")
 # Not worth opening. Anything else is judged by its content.
 _MEDIA = frozenset(
     f".{suffix}"
@@ -26,7 +26,7 @@ _MEDIA = frozenset(
         "jpg jpeg png gif webp heic svg tgs",
         "mp4 mov m4v webm mkv 3gp",
         "mp3 m4a aac ogg opus wav",
-        "pdf docx pptx apk vcf css js",
+        "pdf doc docx odt ppt pptx odp pages key apk vcf css js",
     )
     for suffix in kind.split()
 )
@@ -38,6 +38,7 @@ class Finder:
     def __init__(self) -> None:
         self._files = 0
         self._bytes = 0
+        self._beside: dict[Path, Tree] = {}  # for files named one by one, such as the pages of a chat
 
     def on_disk(self, path: Path) -> File | Tree:
         if path.is_dir():
@@ -47,7 +48,8 @@ class Finder:
         if not path.is_file():
             raise SociolectError(f"{path} is a pipe or a device. Save the export as a file, and import that.")
         whole = PurePosixPath(path.absolute().as_posix())
-        return File(str(path), whole, *_on_disk(path), Tree(str(path.parent), {}))
+        tree = self._beside.setdefault(path.parent, Tree(str(path.parent), {}))
+        return File(str(path), whole, *_on_disk(path), tree)
 
     @contextmanager
     def unpacked(self, file: File, depth: int) -> Iterator[File | Tree]:
@@ -79,8 +81,10 @@ class Finder:
             copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
             shutil.copyfileobj(stream, copy)
             stream = copy
-        archive = stack.enter_context(zipfile.ZipFile(ZipStream(cast(io.RawIOBase, stream))))
+        archive = stack.enter_context(zipfile.ZipFile(_ZipStream(cast(io.RawIOBase, stream))))
         members = {PurePosixPath(info.filename.replace("\\", "/")): info for info in archive.infolist()}
+        if _is_workbook(members):
+            raise SociolectError(WORKBOOK)
         wanted = {path: info for path, info in members.items() if _may_be_chat(path) and not info.is_dir()}
         # Python unpacks the rarer methods without a bound on memory, if at all.
         if any(info.flag_bits & 1 or info.compress_type not in _USUAL_METHODS for info in wanted.values()):
@@ -116,6 +120,11 @@ def _on_disk(path: Path) -> Content:
     return Content(path.stat().st_size, lambda: path.open("rb"))
 
 
+def _is_workbook(members: Container[PurePosixPath]) -> bool:
+    """Those of Excel, LibreOffice and Numbers are zips."""
+    return any(PurePosixPath(name) in members for name in _WORKBOOK_PARTS)
+
+
 def _may_be_chat(path: PurePosixPath) -> bool:
     return not (path.suffix.lower() in _MEDIA or path.name.startswith("._") or "__MACOSX" in path.parts)
 
@@ -126,3 +135,43 @@ def _check_expansion(name: str, packed: int, size: int) -> None:
             f"{name} unpacks to over {limits.EXPANSION} times its size, which no chat does."
             " If you trust it, unpack it and import what is inside."
         )
+
+
+class _Cursor(io.RawIOBase):
+    """A reading position of its own, in a file that can't be opened twice."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._stream.seek(self._position)
+        self._position = self._stream.seek(offset, whence)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        self._stream.seek(self._position)
+        block = self._stream.read(len(buffer))
+        buffer[: len(block)] = block
+        self._position += len(block)
+        return len(block)
+
+
+class _ZipStream(io.BufferedReader):
+    """zipfile takes in the whole list of files with one read, before they can be counted."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size is not None and size > limits.ZIP_LISTING_BYTES:
+            raise TooBig("The zip lists too many files. Unpack it, and import only the folders with chats.")
+        return super().read(size)
+
+
+def nameless(stream: IO[bytes]) -> Content:
+    """What was just written to a temporary file."""
+    return Content(stream.tell(), lambda: io.BufferedReader(_Cursor(stream)))

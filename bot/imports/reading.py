@@ -1,18 +1,21 @@
 """From paths to staged messages: find each file, recognise it, and say what is wrong with it."""
 
 import gzip
+import logging
 import re
+import sqlite3
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 from pydantic import ValidationError
 
 from sociolect.bot.imports.finding import Finder
 from sociolect.bot.imports.formats import FORMATS, table
-from sociolect.bot.imports.formats.files import File, Tree
+from sociolect.bot.imports.formats.files import NOT_UTF8, WORKBOOK, File, Tree
 from sociolect.bot.imports.formats.format import Format
 from sociolect.bot.imports.formats.json_stream import records
 from sociolect.bot.imports.formats.limits import TooBig
@@ -20,8 +23,28 @@ from sociolect.bot.imports.formats.times import DateOrder
 from sociolect.bot.imports.staging import Staging
 from sociolect.engines import SociolectError
 
-_NOT_UTF8 = "it is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as “CSV UTF-8”)."
+logger = logging.getLogger(__name__)
+
 _FAULTS_SHOWN = 5
+_GUESSED = (
+    "A table that isn't UTF-8 was read as {}. If letters came out wrong, undo and save it as “CSV UTF-8”."
+)
+_AS_CSV = "Put it in a CSV with the columns “author”, “text” and “timestamp”."
+_IRC_STAMP = r"[\[\d][\d\[\]:./TZ+ -]{3,30}+(?:[AP]M\]? )?"
+_IRC_EVENT = rf"(?:{_IRC_STAMP}(?:[*<-].*|[^:\n]*)|\W*(?:Log|Session|BEGIN) .*)\n++"
+# Chats that can't be read exactly, by how they start. Some would pass for WhatsApp's.
+_LOOKALIKES = {
+    re.compile(rf"(?>{_IRC_EVENT}){{0,30}}?{_IRC_STAMP}<[ ~&@%+]?[^\s<>]+>\s"): (
+        f"it is an IRC log, which can't be read. {_AS_CSV}"
+    ),
+    re.compile(r"\w{3} \d\d, \d{4} +\d?\d:\d\d:\d\d [AP]M(?: \(Read by .*\))?\n"): (
+        f"imessage-exporter doesn't mark off attachments and reactions from what was typed. {_AS_CSV}"
+    ),
+    re.compile(r"\d{4}\.\d\d\.\d\d \w+\n\d\d:\d\d [^\t\n]+(?:\n|$)"): (
+        "LINE on a computer doesn't show where a name ends. Export the chat from a phone."
+    ),
+}
+_SIGNAL_MARKDOWN = re.compile(r"\s*\[\d{4}-\d\d-\d\d \d\d:\d\d(?::\d\d)?\] ")
 
 
 class _NotAChat(SociolectError):
@@ -72,11 +95,16 @@ class Reading:
                 self.faults.append(str(fault))
 
     def _read_file(self, file: File) -> None:
+        _refuse_lookalikes(file)
         format_ = next((format_ for format_ in FORMATS if format_.recognises(file)), None)
         if format_ is None:
             raise _diagnose(file)
+        if not (format_.in_any_encoding or file.is_json or file.is_unicode):
+            raise SociolectError(NOT_UTF8)
         self._finder.spend(file.name, size=file.size)
         self._staging.add(format_.read(file, self._date_order), format_.may_run_backwards)
+        if format_.in_any_encoding and not (file.is_unicode or format_.note):
+            format_ = replace(format_, note=_GUESSED.format(file.encoding))
         self.formats[format_] += 1
 
 
@@ -95,7 +123,7 @@ def _blamed_on(file: File) -> Iterator[None]:
     except SociolectError as error:
         raise type(error)(f"{file.name}: {error}") from error
     except UnicodeDecodeError as error:
-        raise SociolectError(f"{file.name}: {_NOT_UTF8}") from error
+        raise SociolectError(f"{file.name}: {NOT_UTF8}") from error
     except ValidationError as error:
         field = ".".join(map(str, error.errors()[0]["loc"][:2])) or "record"
         raise SociolectError(f"{file.name}: a message has no usable “{field}”. Export it again.") from error
@@ -105,6 +133,23 @@ def _blamed_on(file: File) -> Iterator[None]:
         raise SociolectError(f"{file.name}: the archive is damaged or cut short. Get it again.") from error
     except OSError as error:
         raise SociolectError(f"{file.name} can't be read ({error.strerror or error}).") from error
+    except sqlite3.Error:  # the database's fault
+        raise
+    except Exception as error:  # a fault of ours, which must not cost the other files
+        logger.error("A reader failed with %s.", type(error).__name__)  # whose text may quote the chat
+        raise SociolectError(f"{file.name}: it is damaged in a way that I can't read.") from error
+
+
+def _refuse_lookalikes(file: File) -> None:
+    if file.is_json:
+        return
+    if file.path.name in ("chat.md", "index.html") and file.path.with_name("data.json") in file.tree.members:
+        raise _NotAChat("signal-export's data.json holds the same messages.")
+    if file.path.suffix == ".md" and _SIGNAL_MARKDOWN.match(file.opening):
+        raise SociolectError("signal-export's Markdown mixes quotes with texts. Import its data.json.")
+    for start, reason in _LOOKALIKES.items():
+        if start.match(file.opening[:4096].replace("\r\n", "\n").lstrip()):
+            raise SociolectError(reason)
 
 
 def _diagnose(file: File) -> SociolectError:
@@ -113,10 +158,14 @@ def _diagnose(file: File) -> SociolectError:
     if not opening:
         return _NotAChat("the file is empty. Export the chat again.")
     if re.match(r"(?:<[?!][^>]*>\s*)*<(?:!doctype html|html)", opening[:2000], re.IGNORECASE):
-        return SociolectError("HTML exports can't be read. Export the chat again as JSON.")
-    if "\0" in opening:
+        if "<title>Exported Data</title>" in opening[:2000]:
+            return _NotAChat("this page of Telegram's export has no messages. Import the whole folder.")
+        return SociolectError("only Telegram's HTML can be read. Export the chat again as JSON.")
+    if suffix in (".xls", ".xlsx"):
+        return SociolectError(WORKBOOK)
+    if "\0" in opening or (suffix == ".json" and file.encoding.lower().startswith("utf-16")):
         is_text = suffix in (".txt", ".csv", ".tsv", ".json")
-        return SociolectError(_NOT_UTF8) if is_text else _NotAChat(f"it is not UTF-8 text. {_supported()}")
+        return SociolectError(NOT_UTF8) if is_text else _NotAChat(f"it is not UTF-8 text. {_supported()}")
     if suffix == ".json" and file.size == len(file.head) and "\n{" not in opening:
         list(records(file, "none"))  # fails if it is a chat that broke off before its first message
     if file.is_named_as_table:

@@ -7,14 +7,23 @@ import pytest
 from sociolect.engines import SociolectError
 from tests.shared import SHARED, shared_path
 
-EXPECTED = SHARED / "exports" / "expected.json"
-CASES = json.loads(EXPECTED.read_text("utf-8")) if EXPECTED.exists() else {"": {}}
-REFUSALS = {"day/month": "--date-order", "HTML": "as JSON", "no column": "sku, price, stock"}
+CASES = {
+    f"{index.parent.relative_to(SHARED)}/{name}": expected
+    for index in sorted(SHARED.glob("exports/**/expected.json"))
+    for name, expected in json.loads(index.read_text("utf-8")).items()
+} or {"exports": {}}
+REFUSALS = {
+    "day/month": "--date-order",
+    "HTML": "as JSON",
+    "no column": "sku, price, stock",
+    "IRC": "IRC log",
+    "share an id": "line 2",
+}
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_sample(store, name):
-    path, expected = shared_path(f"exports/{name}"), CASES[name]
+    path, expected = shared_path(name), CASES[name]
     if "refuse" in expected:
         [advice] = [advice for cause, advice in REFUSALS.items() if cause in expected["refuse"]]
         with pytest.raises(SociolectError, match=advice):

@@ -1,10 +1,11 @@
-"""Chat exports, recognised by content. A new format is one module and one line in `FORMATS`."""
+"""Chat exports, recognised by content. A new app is one module and one line in `FORMATS`."""
 
 from sociolect.bot.imports.formats import (
-    discord_chat_exporter,
-    discord_package,
-    message_format,
+    discord,
+    json_lines,
+    line,
     meta,
+    signal,
     slack,
     spreadsheet,
     telegram,
@@ -13,13 +14,17 @@ from sociolect.bot.imports.formats import (
 
 # The first to recognise a file reads it, so the least particular come last.
 FORMATS = (
-    telegram.FORMAT,
+    telegram.JSON,
     meta.FORMAT,
     slack.FORMAT,
-    discord_chat_exporter.JSON,
-    message_format.FORMAT,
-    discord_chat_exporter.CSV,
-    discord_package.FORMAT,
+    discord.EXPORTER_JSON,
+    signal.SIGNAL_EXPORT,
+    json_lines.FORMAT,
+    telegram.HTML,
+    discord.EXPORTER_CSV,
+    discord.PACKAGE,
+    signal.SIGTOP,
+    line.FORMAT,
     whatsapp.FORMAT,
     spreadsheet.FORMAT,
 )

@@ -1,11 +1,13 @@
 """A file as a format sees it, whether it lies on disk or in an archive."""
 
 import io
+import re
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import PurePosixPath
-from typing import IO, Any, NamedTuple, TypeVar, cast
+from typing import IO, Any, NamedTuple, Self, TypeVar, cast
 
 import chardet
 
@@ -18,6 +20,7 @@ NOT_UTF8 = "it is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, as “CSV 
 WORKBOOK = "it is a spreadsheet's workbook. Save the sheet as “CSV UTF-8”, and give me that."
 
 _HEAD_BYTES = 256 * 1024
+_JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\{\s*["}]|\[\s*[{\["\]])')
 # Excel's plain “CSV” is in the computer's Windows code page, and its “Unicode Text” in UTF-16.
 _ENCODINGS = [
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
@@ -93,13 +96,18 @@ class File:
         return self.head.decode(self.encoding, "replace")
 
     @property
+    def is_json(self) -> bool:
+        """In UTF-8, as JSON must be. An iPhone's WhatsApp export starts with a bracket too."""
+        return _JSON_START.match(self.head) is not None
+
+    @property
     def is_named_as_table(self) -> bool:
         """Counts only where the content leaves doubt."""
         return self.path.suffix.lower() in (".csv", ".tsv")
 
-    def lines(self) -> Iterator[str]:
+    def lines(self, encoding: str | None = None, errors: str = "strict") -> Iterator[str]:
         """Every line, ending in a line feed whichever ending it was saved with."""
-        with io.TextIOWrapper(self.open(), encoding=self.encoding) as text:
+        with io.TextIOWrapper(self.open(), encoding or self.encoding, errors) as text:
             try:
                 for line in iter(partial(text.readline, limits.RECORD_BYTES), ""):
                     if len(line) == limits.RECORD_BYTES:
@@ -107,3 +115,28 @@ class File:
                     yield line
             except UnicodeError as error:
                 raise SociolectError(NOT_UTF8) from error
+
+
+class Lookahead:
+    """Lines, for a format that must see the next few to know what this one is."""
+
+    def __init__(self, lines: Iterator[str]) -> None:
+        self._lines = lines
+        self._seen: deque[str] = deque()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> str:
+        return self._seen.popleft() if self._seen else next(self._lines)
+
+    def peek(self, most: int) -> Iterator[str]:
+        """The coming lines, which are not used up."""
+        size = 0
+        for number in range(most):
+            if number == len(self._seen):
+                if size > limits.RECORD_BYTES or (line := next(self._lines, None)) is None:
+                    return
+                self._seen.append(line)
+            size += len(self._seen[number])
+            yield self._seen[number]

@@ -56,6 +56,7 @@ class Format:
     recognises: Callable[[File], bool]
     read: Callable[[File, DateOrder | None], Iterator[Entry | Dropped]]
     may_run_backwards: bool = False  # so that messages sent in the same minute are newest first too
+    in_any_encoding: bool = False  # spreadsheets save in many, while the apps write UTF-8
     note: str | None = None  # what whoever imports it should know
 
 

@@ -1,14 +1,16 @@
 """JSON of any size, read one record at a time."""
 
 import codecs
+import io
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import accumulate, islice
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import ijson
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from sociolect.bot.imports.formats import limits
 from sociolect.bot.imports.formats.files import File
@@ -17,6 +19,14 @@ from sociolect.engines import SociolectError
 _OUTLINE_EVENTS = 20_000  # enough to get past a long list of participants
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _STEP = dict(zip(b"[{]}", (1, 1, -1, -1), strict=True))
+# Telegram Desktop long wrote control characters as \x01, and two stray bytes after a line separator.
+# Half a surrogate pair, which apps leave when they shorten a text, can't be stored.
+_FLAWED = (b"\\x", b"\\u202", b"\\ud", b"\\uD")
+_ESCAPE = re.compile(
+    rb"\\(?:\\|x(?P<control>[01][\dA-Fa-f])|(?P<separator>u202[89])\x80[\xa8\xa9]"
+    rb"|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(?P<half>u[dD][89a-fA-F]\w\w))"
+)
+_OPEN_ESCAPE = re.compile(rb"(?:\\u[dD][89abAB]\w\w)?\\[^\\]{0,7}\Z|\\u[dD][89abAB]\w\w\Z")
 
 
 class Record(BaseModel):
@@ -25,12 +35,17 @@ class Record(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True)
 
 
+R = TypeVar("R", bound=Record)
+
+
 @lru_cache(maxsize=1)  # each format in turn asks about the same file
 def outline(head: bytes) -> dict[str, Any]:
     """The first value at each path, such as `channel.id`, in the start of a file; None for a container."""
     paths: dict[str, Any] = {}
     with suppress(ijson.JSONError, UnicodeDecodeError):  # it is cut short, or no JSON at all
-        events = ijson.parse(head.removeprefix(codecs.BOM_UTF8), buf_size=1024)
+        # Without `use_float`, ijson crashes the process on a number too long for Python.
+        stream = io.BytesIO(_repaired(head.removeprefix(codecs.BOM_UTF8)))
+        events = ijson.parse(stream, buf_size=1024, use_float=True)
         for path, event, value in islice(events, _OUTLINE_EVENTS):
             if path.count(".") > limits.JSON_DEPTH:
                 break
@@ -61,30 +76,63 @@ def select(file: File, lists: Collection[str]) -> Iterator[tuple[str, Any]]:
                 yield path, value
 
 
+def line_records(file: File, model: type[R]) -> Iterator[tuple[int, R]]:
+    """Each line of a JSON Lines file, with its number."""
+    for number, text in enumerate(file.lines(), start=1):
+        if text.isspace():
+            continue
+        try:
+            yield number, model.model_validate_json(text)
+        except ValidationError as error:
+            raise SociolectError(f"line {number}: {_explain(error)}. Fix it or remove it.") from error
+
+
+def _explain(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    if not fault["loc"]:
+        return "it is not a complete JSON object"
+    key = fault["loc"][0]
+    return f"“{key}” is missing" if fault["type"] == "missing" else f"“{key}” is wrong ({fault['msg']})"
+
+
+def _repaired(block: bytes) -> bytes:
+    def repair(escape: re.Match[bytes]) -> bytes:
+        if escape["control"]:
+            return b"\\u00" + escape["control"]
+        return b"\\n" if escape["separator"] else b"" if escape["half"] else escape[0]
+
+    return _ESCAPE.sub(repair, block) if any(flaw in block for flaw in _FLAWED) else block
+
+
 class _Guard:
-    """A stream that refuses what the parser would need unbounded memory for: deep nesting, a huge record."""
+    """A stream that repairs bad escapes, and refuses what the parser would need unbounded memory for."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         self.pending = 0  # bytes read since the last record was handed over
         self._stream = stream
         self._depth = 0
-        self._carry = b""  # an open quotation mark or escape, from the end of the last block
+        self._quote = b""  # if the last block ended within a string
+        self._escape = b""  # held back from the last block, which may have cut it in two
 
     def read(self, size: int) -> bytes:
-        block = self._stream.read(size)
-        self.pending += len(block)
+        fresh = self._stream.read(size)
+        self.pending += len(fresh)
         if self.pending > limits.RECORD_BYTES:
             raise SociolectError("one record is over 8 MB long, so this is not a chat. Export it again.")
-        unescaped = (self._carry + block).replace(b"\\\\", b"").replace(b'\\"', b"")
+        block, self._escape = self._escape + fresh, b""
+        # With escaped backslashes out of the way, each one left starts an escape.
+        if len(fresh) == size and (cut := _OPEN_ESCAPE.search(block.replace(b"\\\\", b"__"), size - 16)):
+            block, self._escape = block[: cut.start()], block[cut.start() :]
+        unescaped = (self._quote + block).replace(b"\\\\", b"").replace(b'\\"', b"")
         pieces = unescaped.translate(None, _NOT_STRUCTURE).replace(b'""', b"").split(b'"')
-        self._carry = (b"" if len(pieces) % 2 else b'"') + (b"\\" if unescaped.endswith(b"\\") else b"")
+        self._quote = b"" if len(pieces) % 2 else b'"'
         depths = list(accumulate(map(_STEP.__getitem__, b"".join(pieces[::2])), initial=self._depth))
         if max(depths) > limits.JSON_DEPTH:
             raise SociolectError(
                 f"it nests over {limits.JSON_DEPTH} deep, so it is not a chat. Export it again."
             )
         self._depth = depths[-1]
-        return block
+        return _repaired(block)
 
 
 @contextmanager

@@ -1,11 +1,12 @@
 """Messenger and Instagram downloads, and the separate download of encrypted chats."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from pydantic import AliasChoices, Field
 
-from sociolect.bot.imports.formats import times
+from sociolect.bot.imports.formats import notices, times
 from sociolect.bot.imports.formats.files import File
 from sociolect.bot.imports.formats.format import Dropped, Entry, Format, UnnamedChat, tidy, tidy_name
 from sociolect.bot.imports.formats.json_stream import Record, outline, records
@@ -17,11 +18,25 @@ _NOTICE = re.compile(
     r"|The (?:video |audio )?call ended\.|(?!I ).{1,50} (?:sent an attachment|voted for \".+\" in the poll)\."
     r"|Hat mit \S+ auf deine Nachricht reagiert|Reaccionó con \S+ a tu mensaje|Le gustó un mensaje"
     r"|Reagiu com \S+ à sua mensagem|Curtiu uma mensagem|A réagi (?:avec )?\S+ à votre message"
-    r"|A aimé un message"
+    r"|A aimé un message|Gefällt eine Nachricht|Ha messo .Mi piace. a un messaggio|Menyukai pesan"
+    r"|Ha (?:reagito con|aggiunto la reazione) \S+ al tuo messaggio|Bir mesajı beğendi|ถูกใจข้อความ"
+    r"|\S+ (?:wasn't|weren't) notified about this message because .+ quiet mode\."
+    r"|\S+ (?:wurde nicht|no recibió|no ha recibido|não recebeu|não foi|n['’]a pas|non ha ricevuto) .+"
+    r"(?:Ruhemodus|modo silencioso|mode silencieux|modalità non disturbare|modalità silenziosa).{0,30}\."
+    r"|(?:You(?: are|'re) now connected|Ihr seid jetzt|Ahora está(?:n|is) conectados|Vocês agora estão"
+    r"|Agora vocês estão|Vous êtes (?:maintenant|désormais)|Ora siete) .{0,30}Messenger(?: \w+)?\.?"
+    r"|You can now (?:message and call|call and message|message|call) each other.*"
+    r"|Say hi to your new (?:Facebook friend|connection), .+|Message unavailable|The poll was updated\."
+    r"|(?:Vous avez envoyé|Enviaste|Has enviado|Você enviou|Hai inviato) (?:\d+ (?:ph|f)otos?"
+    r"|une pièce jointe|un archivo adjunto|um anexo|un allegato)\."
+    r"|Du hast (?:\d+ Fotos|einen Anhang) gesendet\."
 )
 # These follow the sender's own name, which is what tells them from "I added rum to the group."
 _DEED = re.compile(
-    r" (?:sent a (?:photo|video|link|sticker|voice message|live location|GIF.*)\."
+    r" (?:sent (?:an?|\d+) (?:photo|video|link|sticker|file|attachment|voice \w+|(?:live )?location"
+    r"|GIF.*)s?\."
+    r"|(?:waved (?:at|hello to) .+|cleared .*nickname.*|turned (?:on|off) .+|started sharing video)\."
+    r"|(?:added|removed) .+ as an? (?:group )?admin\.|responded with .+ to .+\.|missed a call from .+\."
     r"|shared a (?:story|post|reel|product)\.|liked a message|reacted \S+ to your message|unsent a message\.?"
     r"|named the group .+|added .+ to the group\.|removed .+ from the group\."
     r"|(?:left|joined|created) the group\."
@@ -31,6 +46,8 @@ _DEED = re.compile(
     r"|(?:started|joined|missed) (?:an?|the|your) (?:video |audio )?(?:call|chat)(?: from .+)?\.?)",
     re.DOTALL,
 )
+_ATTACHMENTS = {"share", "photos", "videos", "audio_files", "gifs", "files", "sticker"}
+_HELD_BACK = 10_000  # messages, which is as many as Meta puts in a file
 
 
 class _Message(Record):
@@ -40,7 +57,6 @@ class _Message(Record):
     unsent: bool = Field(False, validation_alias=AliasChoices("is_unsent", "isUnsent"))
     type: str | None = None
     call_duration: float | None = None
-    share: object = None
 
 
 def _recognises(file: File) -> bool:
@@ -50,19 +66,43 @@ def _recognises(file: File) -> bool:
 def _read(file: File, _: times.DateOrder | None) -> Iterator[Entry | Dropped]:
     is_part = _PART.fullmatch(file.path.name)
     chat = UnnamedChat(file.name.removesuffix(file.path.name) if is_part else file.name)
-    for message in map(_Message.model_validate, records(file, "messages.item")):
+    names: set[str] = set()
+    doubtful: list[tuple[Entry, str]] = []  # they start with the sender's own name
+    for record in records(file, "messages.item"):
+        message = _Message.model_validate(record)
         name = tidy_name(_repair(message.sender)) or "Unknown"
         text = tidy(_repair(message.text or ""))
+        rest = notices.after_own_name(text, name)
+        names.add(name)
         if message.unsent or message.type == "placeholder":
             yield Dropped.DELETED
         elif message.call_duration is not None or message.type == "Call":
             yield Dropped.MEDIA
-        elif message.share and text.startswith(f"{name.split()[0]} ") and text.endswith("."):
+        elif rest and rest.endswith((".", "。")) and any(map(record.get, _ATTACHMENTS)):
             yield Dropped.MEDIA  # "Ana sent an attachment.", in any language
-        elif message.type in ("Subscribe", "Unsubscribe") or _is_notice(text, name):
+        elif message.type in ("Subscribe", "Unsubscribe") or _is_notice(text, rest):
             yield Dropped.NOTICE
+        elif rest and len(doubtful) < _HELD_BACK:
+            doubtful.append((Entry(chat, name, text, times.from_epoch(message.stamp)), rest))
         else:
             yield Entry(chat, name, text, times.from_epoch(message.stamp))
+    yield from _without_templates(doubtful, names)
+
+
+def _without_templates(doubtful: list[tuple[Entry, str]], names: set[str]) -> Iterator[Entry | Dropped]:
+    """In any language, the app says the same of several people, but for a name or a number."""
+    words = {word for name in names for word in name.split()}
+
+    def template(rest: str) -> str:
+        kept = (word for word in re.sub(r"\d+", "0", rest).split() if word.rstrip(".") not in words)
+        return " ".join(kept)
+
+    senders: defaultdict[str, set[str]] = defaultdict(set)
+    for entry, rest in doubtful:
+        senders[template(rest)].add(entry.author_name)
+    for entry, rest in doubtful:
+        is_template = len(senders[template(rest)]) > 1 and len(template(rest).encode()) > 12
+        yield Dropped.NOTICE if is_template and not rest.endswith(("!", "?")) else entry
 
 
 def _repair(text: str) -> str:
@@ -73,15 +113,12 @@ def _repair(text: str) -> str:
         return text
 
 
-def _is_notice(text: str, sender: str) -> bool:
+def _is_notice(text: str, after_name: str | None) -> bool:
     if len(text) > _LONGEST_NOTICE:
         return False
-    subjects = ("You", sender, sender.split()[0])
-    if _NOTICE.fullmatch(text):
+    if after_name and (_DEED.fullmatch(after_name) or notices.is_deed(after_name)):
         return True
-    return text.startswith(subjects) and any(
-        text.startswith(subject) and _DEED.fullmatch(text, len(subject)) for subject in subjects
-    )
+    return bool(_NOTICE.fullmatch(text) or (text.startswith("You ") and _DEED.fullmatch(text, len("You"))))
 
 
 FORMAT = Format("Messenger or Instagram", _recognises, _read)

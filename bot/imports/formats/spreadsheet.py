@@ -4,6 +4,8 @@ import hashlib
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Set
+from functools import lru_cache
+from itertools import islice
 
 from sociolect.bot.imports.formats.files import File
 from sociolect.bot.imports.formats.format import (
@@ -24,23 +26,26 @@ _HEADINGS = {
     "text": """text message content body messagetext messagebody messagecontent textbody contents msg
         messages nachricht inhalt mensaje texto contenido mensagem conteúdo texte contenu messaggio testo
         bericht tekst wiadomość treść mesaj pesan viesti meddelande besked melding zpráva üzenet
-        сообщение текст 消息 訊息 内容 內容 メッセージ 本文 메시지 내용 utterance comment""",
+        сообщение текст 消息 訊息 内容 內容 メッセージ 本文 메시지 내용 utterance comment
+        strcontent 消息内容 聊天内容""",
     "author": """author sender from speaker sendername authorname fromname displayname username nickname nick
         who absender autor von remitente de remetente expéditeur auteur mittente autore da afzender van
         nadawca gönderen pengirim lähettäjä avsändare afsender avsender odesílatel feladó отправитель автор
-        发送者 发送人 發送者 送信者 보낸사람""",
+        发送者 发送人 發送者 送信者 보낸사람 talker 发言人""",
     # Beside an outgoing flag, this is the other party on every row. Without one, it is the author.
     "contact": """contactname name contact user person nombre usuario nome nom utilisateur utente benutzer
-        naam nama имя 名前 이름 kontakt contacto contato handle handleid address phone phonenumber number
-        senderid authorid userid role""",
+        naam nama имя 名前 이름 kontakt contacto contato senderid authorid userid role""",
+    "number": "address phone phonenumber number handle handleid",  # stands in for a contact without a name
+    "type": "typename messagetype msgtype contenttype type kind 消息类型 类型 類型 種類 typ tipo тип",
     "outgoing": "isoutgoing isfromme outgoing fromme issent isme issender direction",
     "stamp": """timestamp datetime dateandtime timestampms createdat sentat datesent messagedate created ts
-        unixtime epoch when zeitstempel zeitpunkt fechayhora fechahora datahora dataehora horodatage dataora
-        日時 일시""",
+        unixtime epoch when createtime zeitstempel zeitpunkt fechayhora fechahora datahora dataehora
+        horodatage dataora 日時 일시""",
     "date": "date datum fecha data tarih tanggal päivämäärä dato дата 日期 日付 날짜",
     "time": """time zeit uhrzeit hora heure ora orario tijd czas godzina saat waktu jam aika tid время
         时间 時間 時刻 시간""",
-    "chat": "conversation conversationid chat chatid chatname chatsession thread threadid channel room",
+    "chat": """conversation conversationid chat chatid chatname chatsession thread threadid channel room
+        roomname""",
     "group": "group",
     "prompt": "prompt question instruction input request query frage pregunta pergunta domanda vraag вопрос",
     "reply": """response answer output reply completion antwort respuesta resposta réponse risposta antwoord
@@ -57,6 +62,33 @@ _FLAGS = {
     for word in words.split()
 }
 _ATTACHMENT = "\ufffc"
+_SPEAKERS = {"author", "contact", "number", "outgoing"}
+_SURVEYED_ROWS = 1000
+
+# What a type column may say. The numbers are WeChat's.
+_TYPES = {
+    fold(word): reason
+    for reason, words in {
+        None: """text txt plaintext textmessage texto texte testo tekst текст 文本 文本消息 文字
+            テキスト 텍스트 reply quote 引用 引用回复 引用消息 1""",
+        Dropped.MEDIA: """image photo picture video audio voice voicemessage sticker gif file attachment media
+            location call poll bild imagen imagem foto 图片 圖片 语音 語音 视频 影片 动画表情 表情
+            表情包 文件 位置 名片 链接 红包 转账 语音通话 画像 写真 動画 スタンプ 3 34 42 43 47 48 49 50""",
+        Dropped.NOTICE: """system systemmessage service notice notification event reaction draft sistema 系统
+            系统通知 系统消息 系統訊息 拍一拍 10000 10002""",
+        Dropped.DELETED: "deleted revoked unsent recalled 撤回 撤回消息",
+    }.items()
+    for word in words.split()
+}
+# Or it says which way a text went. The numbers are Android's; its 3 is a draft.
+_DIRECTIONS = {
+    word: outgoing
+    for outgoing, words in {
+        True: "2 4 5 6 sent out outgoing outbox gesendet enviado envoyé inviato 发送",
+        False: "1 received in incoming inbox empfangen recibido recebido reçu ricevuto 接收",
+    }.items()
+    for word in words.split()
+}
 
 
 def _table(file: File) -> Table | None:
@@ -66,7 +98,41 @@ def _table(file: File) -> Table | None:
 
 
 def _is_pairs(roles: Set[str]) -> bool:
-    return "reply" in roles and ("prompt" in roles or ("text" in roles and not roles & {"author", "contact"}))
+    """Beside a text and its author, columns such as "question" and "answer" are only remarks on it."""
+    return "reply" in roles and (not roles & _SPEAKERS if "text" in roles else "prompt" in roles)
+
+
+class _Types:
+    """What a table's type column means, going by its first rows."""
+
+    def __init__(self, table: Table) -> None:
+        roles = table.columns.keys()
+        rows = islice(table.rows(), _SURVEYED_ROWS if "type" in roles else 0)
+        seen = {_type_of(row["type"]) for _, row in rows} - {""}
+        is_phone = "number" in roles or "contactname" in map(fold, table.header)
+        self._is_numbered = all(map(str.isdecimal, seen))
+        if self._is_numbered:
+            is_direction = is_phone and "author" not in roles and seen <= {*_DIRECTIONS, "3"}
+        else:
+            is_direction = bool(seen & _DIRECTIONS.keys())
+        self.are_directions = is_direction and bool(seen) and "outgoing" not in roles
+        self._are_wechats = "outgoing" in roles or "talker" in map(fold, table.header)
+        # Where texts are called that, a type that isn't known is something else.
+        self._name_texts = not self._is_numbered and any(
+            _TYPES.get(word, True) is None for word in seen - {"reply"}
+        )
+
+    def dropped(self, word: str) -> Dropped | None:
+        if self._is_numbered and self.are_directions:
+            return Dropped.NOTICE if word == "3" else None
+        if not word or (word.isdecimal() and not self._are_wechats):
+            return None
+        return _TYPES.get(word, Dropped.MEDIA if self._name_texts else None)
+
+
+@lru_cache(maxsize=256)
+def _type_of(cell: str) -> str:
+    return fold(cell.strip().removesuffix(".0"))
 
 
 def _read(file: File, order: DateOrder | None) -> Iterator[Entry | Dropped]:
@@ -76,21 +142,30 @@ def _read(file: File, order: DateOrder | None) -> Iterator[Entry | Dropped]:
     if _is_pairs(roles):
         yield from _pairs(table)
         return
-    if not roles & {"author", "outgoing", "contact"} and sum(map(bool, table.header)) > len(roles):
+    types = _Types(table)
+    has_speakers = roles & _SPEAKERS or types.are_directions
+    if not has_speakers and sum(map(bool, table.header)) > len(roles - {"type"}):
         raise SociolectError(
             f"no column says who wrote each message (columns: {', '.join(filter(None, table.header))})."
             " Name one “author”."
         )
-    timing = ["stamp"] if "stamp" in roles else [role for role in ("date", "time") if role in roles]
-    nobody = "Unknown" if roles & {"author", "contact"} else "me"
+    nobody = "Unknown" if has_speakers else "me"
     party = ""
     spellings: dict[str, str] = {}  # typed by hand, "ana" is "Ana"
-    for row, moment in table.timed_rows(timing, order):
-        name, chat = tidy_name(row.get("author") or row.get("contact", "")), row.get("chat", "").strip()
+    for row, moment in table.timed_rows(order):
+        kind = _type_of(row.get("type", ""))
+        if dropped := types.dropped(kind):
+            yield dropped
+            continue
+        contact = tidy_name(row.get("contact", "").replace("(Unknown)", "") or row.get("number", ""))
+        name, chat = tidy_name(row.get("author", "")) or contact, row.get("chat", "").strip()
         text = tidy(row["text"].replace(_ATTACHMENT, ""))
-        if text and "outgoing" in row:
-            party = tidy_name(row.get("contact", "")) or party  # some apps leave it off the owner's rows
-            name, chat = "me" if _is_outgoing(row) else name or "them", chat or party
+        if types.are_directions and "author" in row:
+            name = name or ("me" if _DIRECTIONS.get(kind) else "them")
+        elif text and (types.are_directions or "outgoing" in row):
+            party = contact or party  # some apps leave it off the owner's rows
+            is_outgoing = _DIRECTIONS.get(kind) if types.are_directions else _is_outgoing(row)
+            name, chat = "me" if is_outgoing else name or "them", chat or party
         name = spellings.setdefault(unicodedata.normalize("NFC", name.lower()), name or nobody)
         yield Entry(UnnamedChat(file.name, chat), name, text, moment, group=tidy_group(row.get("group")))
 
@@ -117,4 +192,6 @@ def _pairs(table: Table) -> Iterator[Entry | Dropped]:
         )
 
 
-FORMAT = Format("CSV", lambda file: _table(file) is not None, _read, may_run_backwards=True)
+FORMAT = Format(
+    "CSV", lambda file: _table(file) is not None, _read, may_run_backwards=True, in_any_encoding=True
+)

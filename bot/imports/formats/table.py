@@ -4,13 +4,13 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterator, Mapping, Set
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import Self
 
-from sociolect.bot.imports.formats import time_cells
+from sociolect.bot.imports.formats import times
 from sociolect.bot.imports.formats.files import WORKBOOK, File, Tree
 from sociolect.bot.imports.formats.times import DateOrder, DateSurvey, Moment
 from sociolect.engines import SociolectError
@@ -64,29 +64,28 @@ class Table:
                 f"line {line}: a cell is too long, or its quotation marks don't match ({error}). Fix it."
             ) from error
 
-    def timed_rows(self, roles: Sequence[str], given: DateOrder | None) -> Iterator[tuple[Row, Moment]]:
-        """Each row with the time that its cells of those roles spell, such as a date and a clock time."""
+    def timed_rows(self, given: DateOrder | None, stamp: str = "stamp") -> Iterator[tuple[Row, Moment]]:
+        """Each row with the time that its cells of the roles `stamp`, "date" and "time" spell."""
         order = None
         last = Moment(None, None)
         for line, row in self.rows():
-            cell = time_cells.join([row[role] for role in roles])
-            if not cell:
+            if not (cell := _time_of(row, stamp)):
                 yield row, Moment(None, last.instant)  # which keeps its place
                 continue
-            moment = time_cells.absolute(cell)
-            if moment is None and (parts := time_cells.split(cell)):
-                order = order or self._date_order(roles, given)
-                moment = time_cells.local(parts, order)
+            moment = times.from_cell(cell)
+            if moment is None and (parts := times.split_cell(cell)):
+                order = order or self._date_order(stamp, given)
+                moment = times.from_parts(parts, order)
             if moment is None:
                 raise SociolectError(
                     f"line {line}: “{cell[:40]}” is not a time. Write it as 2024-05-01 18:02."
                 )
             yield row, (last := moment)
 
-    def _date_order(self, roles: Sequence[str], given: DateOrder | None) -> DateOrder:
+    def _date_order(self, stamp: str, given: DateOrder | None) -> DateOrder:
         survey = DateSurvey(may_run_backwards=True)
         for _, row in self.rows():
-            if parts := time_cells.split(time_cells.join([row[role] for role in roles])):
+            if parts := times.split_cell(_time_of(row, stamp)):
                 survey.add(parts.day, parts.clock, chat=_chat_of(row))
             if survey.is_settled:
                 break
@@ -113,9 +112,15 @@ def rows(content: bytes, roles: Mapping[str, Collection[str]]) -> list[tuple[int
     raise SociolectError(f"it needs columns headed {wanted} (columns: {headings(file) or 'none'}).")
 
 
+def _time_of(row: Row, stamp: str) -> str:
+    return times.join_cells(
+        row.get(stamp, "").strip(), row.get("date", "").strip(), row.get("time", "").strip()
+    )
+
+
 def _chat_of(row: Row) -> str | None:
     """A file of several chats may be in time order only within each."""
-    return row.get("chat") or (row.get("contact") if "outgoing" in row else None)
+    return row.get("chat") or (row.get("contact") if "outgoing" in row or "type" in row else None)
 
 
 def fold(heading: str) -> str:
@@ -132,7 +137,7 @@ def headings(file: File) -> str:
 
 def _opening_rows(file: File) -> Iterator[tuple[str, int, list[str]]]:
     opening = file.opening[:_HEADER_CHARACTERS]
-    if "\0" in opening or re.match(r'\s*(?:\{\s*["}]|\[\s*[{\["\]])', opening):  # binary, or JSON
+    if "\0" in opening or file.is_json:
         return
     for separator in _SEPARATORS:
         reader = csv.reader(io.StringIO(opening, newline=None), delimiter=separator, skipinitialspace=True)
