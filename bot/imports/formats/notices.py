@@ -84,7 +84,7 @@ def by_wording(text: str) -> Dropped | None:
     """What the text stands for, if it is a deletion, a call, a live location or an undelivered message."""
     if section := section_of(text):
         return _REASONS.get(section)
-    outcome = _CALL_OUTCOME.search(text, 9, 100)
+    outcome = _CALL_OUTCOME.search(text, 9, 100) if ", " in text or ". " in text else None
     return Dropped.MEDIA if outcome and section_of(text[: outcome.start()]) == "call" else None
 
 

@@ -28,7 +28,7 @@ _HEADERS = [
     for layout in (rf"(?P<ios>\[){_MARKS}STAMP\]\s", r"(?P<ios>)STAMP\s[-–]\s", r"STAMP(?P<ios>:)\s")
     for stamp in (rf"(?P<day>DAY)(?![\d:]){_TIME}", rf"(?=\d){_TIME}(?<!\d)(?P<day>DAY)")
 ]
-_MAY_BE_HEADER = re.compile(r".{0,40}?\d(?:[:.]|\sh\s)\d\d")
+_MAY_BE_HEADER = re.compile(r"\D{0,14}\d.{0,30}?(?:[:.]|\sh\s)\d\d.{0,40}?[-–:\]]\s")
 _NAME_WITHOUT_SPACE = re.compile(r"([^\s:\"“„«「]{1,25}(?: [^\s:\"“„«「]{1,25}){0,3}):(?!//|(?<=\d:)\d)")
 _COMMUNITY = re.compile(r"(?:\S+\s){3}(?:comm?uni|komunit|społeczno|сообществ|toplulu)\w*\s?$", re.IGNORECASE)
 
@@ -45,6 +45,7 @@ _MEDIA = re.compile(
     | (?:null|\[Call\])\Z""",
     re.VERBOSE | re.MULTILINE,
 )
+_MAY_HAVE_SHAPE = re.compile(r"[<\[(（=]")  # several times quicker to rule out
 _ATTACHED = re.compile(rf"<[^<>\n:：]{{1,30}}[:：] ?{_FILE_NAME}>")
 _DOCUMENT = re.compile(rf"{_FILE_NAME}(?: • \d+ \w+)? |[^\n]{{1,200}} • \d+ \w+ ")
 _LEADING_TAG = re.compile(r"<([^<>\n]{2,60})>|\[([^\[\]\n]{2,40})\]")
@@ -83,12 +84,6 @@ class _Layout(NamedTuple):
     dates: tuple[str, bool]  # their separator, and whether they give the century
 
 
-class _Raw(NamedTuple):
-    moment: Moment
-    start: re.Match[str]  # of its first line
-    content: str  # all that follows the header, the author's name included
-
-
 def _header_of(line: str) -> re.Match[str] | None:
     if not _MAY_BE_HEADER.match(line):
         return None
@@ -101,16 +96,20 @@ def _first_header(file: File) -> re.Match[str] | None:
     return next(filter(None, found), None)
 
 
+def _layout(start: re.Match[str]) -> _Layout:
+    return _Layout(start.re, _style_of(start["day"]))
+
+
 @lru_cache(maxsize=1024)
-def _layout(header: re.Pattern[str], day: str) -> _Layout:
-    separator = re.fullmatch(DATE, day) and re.search("[-./]", day)
-    return _Layout(header, (separator[0], bool(re.search(r"\d{4}", day))) if separator else ("", True))
+def _style_of(day: str) -> tuple[str, bool]:
+    separator = re.search("[-./]", day) if re.fullmatch(DATE, day) else None
+    return (separator[0], bool(re.search(r"\d{4}", day))) if separator else ("", True)
 
 
 def _date_order(file: File, layout: _Layout, given: DateOrder | None) -> DateOrder:
     survey = DateSurvey()
     for found in filter(None, map(layout.header.match, file.lines())):
-        if _layout(layout.header, found["day"]) == layout:
+        if _style_of(found["day"]) == layout.dates:
             _, colon, body = found.string[found.end() :].partition(": ")
             typed = bool(colon) and not body.startswith((_LTR, _RTL))  # notices may be out of order
             survey.add(found["day"], found["clock"], in_order=typed)
@@ -119,39 +118,36 @@ def _date_order(file: File, layout: _Layout, given: DateOrder | None) -> DateOrd
     return survey.order(given)
 
 
-def _messages(file: File, first: re.Match[str], given: DateOrder | None) -> Iterator[_Raw]:
-    layout = _layout(first.re, first["day"])
-    orders = {layout: _date_order(file, layout, given)}
+def _messages(
+    file: File, layout: _Layout, given: DateOrder | None
+) -> Iterator[tuple[Moment, re.Match[str], str]]:
+    """Each message's time, its header, and all that follows the header, the author's name included."""
+    order = _date_order(file, layout, given)
+    orders = {layout: order}
     lines = Lookahead(file.lines())
-    start, moment, content, is_paste = None, times.NO_TIME, "", False
+    start, moment, content, is_pasted = None, times.NO_TIME, "", False
     for line in lines:
         found = layout.header.match(line)
-        if not found or _layout(layout.header, found["day"]) != layout:
-            found = None if is_paste or start is None else _header_of(line)
-            if found and (is_paste := not _starts_an_export(found, moment, layout, lines)):
-                found = None
-            elif found:
-                before, layout = layout, _layout(found.re, found["day"])
-                if layout not in orders:
+        if not found or _style_of(found["day"]) != layout.dates:
+            found = _header_of(line) if start and not is_pasted else None
+            if found and _starts_an_export(found, moment, layout, lines):
+                if (layout := _layout(found)) not in orders:
                     is_short = len(list(lines.peek(_TITLE_LINES))) < _TITLE_LINES  # not worth a refusal
-                    orders[layout] = _date_order(
-                        file, layout, given or (orders[before] if is_short else None)
-                    )
-        if found and (sent := _moment(found, orders[layout], moment)):
+                    orders[layout] = _date_order(file, layout, given or (order if is_short else None))
+                order = orders[layout]
+            elif found:
+                found, is_pasted = None, True
+        sent = times.from_local(found["day"], found["clock"], order) if found else None
+        if found and (sent or times.lacks_only_a_year(found["day"])):
             if start:
-                yield _Raw(moment, start, content)
-            start, moment, content, is_paste = found, sent, line[found.end() :], False
+                yield moment, start, content
+            start, content, is_pasted = found, line[found.end() :], False
+            moment = sent or Moment(None, moment.instant)
         elif len(content) <= 2 * MESSAGE_CHARACTERS:  # it will be dropped as too long anyway
             content += line
     if start is None:
         raise SociolectError("its dates are not Gregorian. Change the phone's calendar, and export it again.")
-    yield _Raw(moment, start, content)
-
-
-def _moment(found: re.Match[str], order: DateOrder, last: Moment) -> Moment | None:
-    if moment := times.from_local(found["day"], found["clock"], order):
-        return moment
-    return Moment(None, last.instant) if times.lacks_only_a_year(found["day"]) else None
+    yield moment, start, content
 
 
 def _starts_an_export(found: re.Match[str], last: Moment, layout: _Layout, lines: Lookahead) -> bool:
@@ -167,7 +163,7 @@ def _starts_an_export(found: re.Match[str], last: Moment, layout: _Layout, lines
         return True
     others = 0
     for header in filter(None, map(_header_of, lines.peek(_LONGEST_PASTE))):
-        if _layout(header.re, header["day"]) == layout:
+        if _layout(header) == layout:
             return False
         others += 1
     return others > 0
@@ -204,23 +200,24 @@ class _Chat:
 
     def split(self, content: str) -> tuple[str | None, str]:
         """The author, if there is one, and the body."""
+        name, colon, body = content.partition(": ")
+        if name in self.names and ":" not in name:
+            return _person(name), body
         line = content.partition("\n")[0]
-        name, colon, _ = line.partition(": ")
-        if not colon or ":" in name or "：" in name:  # some exports leave out the space
-            short = re.split("[:：]", line, maxsplit=1)[0]
-            is_new = not colon and _NAME_WITHOUT_SPACE.match(line)
-            if short != line and (short in self.names or is_new):
-                return _person(short), content[len(short) + 1 :]
-        return _person(name) if colon else None, content[len(name) + 2 :]
+        is_spaced = bool(colon) and len(name) < len(line)
+        short = re.split("[:：]", line, maxsplit=1)[0]  # some exports leave out the space
+        if short != line and (short in self.names or (not is_spaced and _NAME_WITHOUT_SPACE.match(line))):
+            return _person(short), content[len(short) + 1 :].lstrip()
+        return _person(name) if is_spaced else None, body
 
     def judge(self, name: str, body: str, start: re.Match[str]) -> Dropped | str:
         """What the person typed, or what the app wrote in their name."""
         body = _without_edit_tag(body.strip())
         text = tidy(body)
-        if dropped := _by_tag(text) or (
-            Dropped.MEDIA if "foursquare" in text and _PLACE.match(text) else None
-        ):
+        if text.startswith(("<", "[")) and (dropped := _by_tag(text)):
             return dropped
+        if "foursquare" in text and _PLACE.match(text):
+            return Dropped.MEDIA
         if start["ios"] and not body.isascii() and (dropped := self._by_mark(body, text, start.string)):
             self._is_marked = True
             return dropped
@@ -292,6 +289,8 @@ def _by_tag(text: str) -> Dropped | None:
 
 def _by_shape(text: str) -> Dropped | None:
     """Attachments, locations and polls look the same in every language."""
+    if text != "null" and not _MAY_HAVE_SHAPE.search(text):
+        return None
     poll = _POLL.match(text)
     is_poll = poll and not any(map(str.islower, poll[1] + poll[2]))
     return Dropped.MEDIA if is_poll or _MEDIA.match(text) else None
@@ -311,7 +310,7 @@ def _read(file: File, given: DateOrder | None) -> Iterator[Entry | Dropped]:
     if (first := _first_header(file)) is None:
         return
     chat, place = _Chat(file, first.re), UnnamedChat(file.name)
-    for moment, start, content in _messages(file, first, given):
+    for moment, start, content in _messages(file, _layout(first), given):
         name, body = chat.split(content)
         if name is None:
             yield Dropped.NOTICE
