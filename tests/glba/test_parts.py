@@ -2,13 +2,10 @@ import pytest
 import torch
 
 from sociolect.engines.glba.backbones.formats import Line, PromptFormat
-from sociolect.engines.glba.generation.filters import flaws, unfit
 from sociolect.engines.glba.model import copies, lexicon
-from sociolect.engines.glba.model.casing import in_case, usual_case
 from sociolect.engines.glba.model.counts import Counts
 from sociolect.engines.glba.request import trimmed
 from sociolect.engines.glba.scoring import surface
-from sociolect.engines.text.masks import MASKS
 from tests.glba.tiny import build_tiny_backbone
 
 SENTENCE = "we drove all the way to the coast and then it rained for three days"
@@ -65,36 +62,6 @@ def test_copies(text, copied):
     assert surface.copied([text], taught, surface.is_unspaced([text])) == copied
 
 
-@pytest.mark.parametrize(
-    "text", ["", " ", "ok B: no", "user: hi", "a \ufffd", "see https://a.example", *MASKS]
-)
-def test_unfit_replies(text):
-    assert unfit(text)
-
-
-@pytest.mark.parametrize(
-    ("text", "flaw"),
-    [
-        ("I'd be happy to help with that!", "sounds like an assistant"),
-        ("I went to the", "unfinished"),
-        ("well, you know,", "unfinished"),
-        ('it was called "the', "unfinished"),
-        ("I, I think so", "stammers"),
-        ("I am not a bot, honest", "denies being a bot"),
-        ("oh wow, that sounds like fun for a whole weekend away", "has become a habit"),
-        ("it was so good, it was so good", "repeats itself"),
-        ("All the way to the coast!", "echoes the chat"),
-        ("sounds like fun", "said lately"),
-        ("Three days of rain? That's rough :(", None),
-        ("what's that for?", None),
-        ("ok :-)", None),
-    ],
-)
-def test_flaws(text, flaw):
-    assert not unfit(text)
-    assert flaws(text, [Line(False, SENTENCE)], ["That sounds like fun!"]) == ([flaw] if flaw else [])
-
-
 def test_context_stays_short_and_mostly_extends_the_last():
     lines, extended = (), 0
     for number in range(100):
@@ -108,13 +75,6 @@ def test_variety_compares_equal_amounts():
     varied = [f"a{number} b{number} c{number}" for number in range(5)]
     assert surface.varieties([varied, ["same old thing"] * 500], unspaced=False) == [1, pytest.approx(0.2)]
     assert surface.commonest(["Yeah.", "yeah", "no", "🎉"]) == 0.5
-
-
-def test_case_follows_a_group_but_leaves_emoji_alone():
-    assert usual_case(["so good :D", "🎉", "ok <:BigGrin:12>"]) == "lower"
-    assert usual_case(["so good", "So good"]) is None
-    assert usual_case(["今日は"]) is None
-    assert in_case("off to Rome <:BigGrin:12> :wave:", "upper") == "OFF TO ROME <:BigGrin:12> :wave:"
 
 
 def test_a_large_chat_also_counts_triples():

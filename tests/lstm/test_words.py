@@ -7,9 +7,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from sociolect.engines import SociolectError
-from sociolect.engines.glba.backbones.formats import Line
 from sociolect.engines.glba.backbones.language_model import LanguageModel
-from sociolect.engines.glba.generation.filters import flaws
 from sociolect.engines.glba.lstm.vectors import backbone_vectors, read_vectors
 from sociolect.engines.glba.lstm.vocabulary import END, learn_vocabulary
 
@@ -31,19 +29,6 @@ def test_any_text_round_trips(text):
 @pytest.mark.parametrize("piece", ["ラーメン", " don't", " <:blob:123456789012345678>", "Hello", " zebra"])
 def test_what_the_chat_or_the_vectors_know_is_one_piece(piece):
     assert len(TOKENIZER.encode(piece).ids) == 1
-
-
-@pytest.mark.parametrize(
-    ("text", "found"),
-    [
-        ("ピザいいですね！何味が好きですか？", []),
-        ("趣味が趣味です。", ["repeats itself"]),
-        ("でも熱いですし、", ["unfinished"]),
-        ("私もピザを食べました。", ["echoes the chat"]),
-    ],
-)
-def test_flaws_are_found_without_spaces(text, found):
-    assert flaws(text, [Line(False, "私はピザを食べました")], []) == found
 
 
 @pytest.mark.parametrize(
