@@ -15,7 +15,7 @@ from sociolect.bot.imports import Wishes, regroup, report
 from sociolect.bot.imports.formats import limits
 from sociolect.bot.imports.formats.times import DateOrder
 from sociolect.bot.imports.grouping import VOICE_MESSAGES
-from sociolect.bot.imports.summary import Summary
+from sociolect.bot.imports.service import Summary
 from sociolect.bot.imports.uploads import Upload, import_upload
 from sociolect.bot.store import imports
 from sociolect.bot.store.groups import normalise

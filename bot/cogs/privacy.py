@@ -32,7 +32,7 @@ class PrivacyCog(Cog, commands.GroupCog, group_name="privacy"):
         """What I hold of you, and what it is used for."""
         server, user, settings = server_of(interaction), str(interaction.user.id), self.app.settings
         member = await people.member(self.app.db, server, user)
-        held = await people.holdings(self.app.db, server, [user])
+        held = await self._holdings(interaction)
         days = settings.privacy.retention_days
         learning = settings.training.use_discord_logs and not member.opted_out
         lines = [
@@ -56,7 +56,8 @@ class PrivacyCog(Cog, commands.GroupCog, group_name="privacy"):
     async def export(self, interaction: discord.Interaction[Any]) -> None:
         """Get a copy of what I hold of you."""
         server, user = server_of(interaction), str(interaction.user.id)
-        lines = [message_line(message) async for message in messages.stored(self.app.db, server, user)]
+        authors = await people.authors_of(self.app.db, server, [user])
+        lines = [message_line(message) async for message in messages.stored(self.app.db, server, *authors)]
         name, content = "messages.jsonl", "".join(lines).encode()
         if len(content) > interaction.filesize_limit // 2:
             name, content = f"{name}.gz", await asyncio.to_thread(gzip.compress, content)
@@ -75,7 +76,7 @@ class PrivacyCog(Cog, commands.GroupCog, group_name="privacy"):
     @app_commands.command()
     async def forget(self, interaction: discord.Interaction[Any]) -> None:
         """Erase all that I hold of you."""
-        held = await people.holdings(self.app.db, server_of(interaction), [str(interaction.user.id)])
+        held = await self._holdings(interaction)
         await answer(
             self.app,
             interaction,
@@ -100,6 +101,11 @@ class PrivacyCog(Cog, commands.GroupCog, group_name="privacy"):
         """Let me log your messages again."""
         await people.set_opted_out(self.app.db, server_of(interaction), str(interaction.user.id), False)
         await self.tell(interaction, "Your messages are logged again in the channels where I'm on.")
+
+    async def _holdings(self, interaction: discord.Interaction[Any]) -> people.Holdings:
+        server = server_of(interaction)
+        authors = await people.authors_of(self.app.db, server, [str(interaction.user.id)])
+        return await people.holdings(self.app.db, server, authors)
 
 
 class ConfirmForget(Buttons):

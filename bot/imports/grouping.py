@@ -2,12 +2,13 @@
 
 import sqlite3
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, count
 from typing import NamedTuple
 
-from sociolect.bot.store import groups
+from sociolect.bot.store import groups, people
 from sociolect.engines import SociolectError
 
 VOICE_MESSAGES = 30  # with fewer, a voice would be little more than its handful of lines
@@ -54,8 +55,9 @@ class _Author(NamedTuple):
 def apply(connection: sqlite3.Connection, server: str, wishes: Wishes, staged_only: bool = False) -> Grouping:
     """Within a transaction. With `staged_only`, only the people in this import can become voices."""
     done = Grouping()
+    called = _called(connection, server) if wishes.groups else {}
     for who, group in wishes.groups.items():
-        for author in _identify(connection, server, who):
+        for author in _identify(connection, server, who, called):
             _assign(connection, server, author, None if group == groups.DEFAULT else group)
         done.grouped[who] = group
     if wishes.voices:
@@ -73,22 +75,35 @@ def apply(connection: sqlite3.Connection, server: str, wishes: Wishes, staged_on
     return done
 
 
-def _identify(connection: sqlite3.Connection, server: str, who: str) -> list[str]:
-    """The ids of one person, who has another in each app."""
-    known = connection.execute(
-        f"SELECT DISTINCT author, author_name FROM messages WHERE {_IMPORTED}", (server,)
-    ).fetchall()
-    ids = {row[0] for row in known if who in row} or {
-        row[0] for row in known if who.casefold() in map(str.casefold, row)
-    }
+def _called(connection: sqlite3.Connection, server: str) -> dict[str, set[tuple[str, str]]]:
+    """The authors that each folded name or id may mean, with how it is spelt for them."""
+    called = defaultdict(set)
+    for author, name in connection.execute(
+        f"SELECT author, author_name FROM messages WHERE {_IMPORTED}"
+        " UNION SELECT author, alias FROM aliases WHERE server = ?",
+        (server, server),
+    ):
+        for spelling in (author, name):
+            called[people.fold(spelling)].add((author, spelling))
+    return called
+
+
+def _identify(
+    connection: sqlite3.Connection, server: str, who: str, called: Mapping[str, set[tuple[str, str]]]
+) -> list[str]:
+    """The ids of one person, who has another in each app. A wrong guess here is easily put right."""
+    meant = called.get(people.fold(who), set())
+    ids = {author for author, spelling in meant if spelling == who} or {author for author, _ in meant}
     if not ids:
-        names = sorted({name for _, name in known})
+        sql = f"SELECT DISTINCT author_name FROM messages WHERE {_IMPORTED} ORDER BY 1 LIMIT 31"
+        names = [name for (name,) in connection.execute(sql, (server,))]
         listed = ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
         advice = f"Choose from: {listed}." if names else "Import a chat first."
         raise SociolectError(f"Nobody called “{who}” wrote an imported message. {advice}")
     namesakes = connection.execute(
-        f"SELECT 1 FROM messages WHERE {_IMPORTED} AND author IN ({', '.join('?' * len(ids))})"
-        " GROUP BY conversation HAVING min(author) != max(author)",
+        f"SELECT 1 FROM messages INDEXED BY messages_by_author WHERE {_IMPORTED}"
+        f" AND author IN ({', '.join('?' * len(ids))})"
+        " GROUP BY conversation, import_key HAVING min(author) != max(author)",
         (server, *ids),
     )
     if len(ids) > 1 and namesakes.fetchone():
@@ -117,7 +132,10 @@ def _authors(connection: sqlite3.Connection, server: str, staged_only: bool) -> 
 
 
 def _voice_of(connection: sqlite3.Connection, server: str, author: _Author) -> str:
-    owned = connection.execute("SELECT name FROM groups WHERE server = ? AND owner = ?", (server, author.id))
+    owned = connection.execute(
+        "SELECT name FROM groups INDEXED BY groups_by_owner WHERE server = ? AND owner = ?",
+        (server, author.id),
+    )
     for (name,) in owned:
         return str(name)
     name = groups.normalise(unicodedata.normalize("NFKC", author.name).strip("~ ")[:40] or "voice")
@@ -133,6 +151,7 @@ def _assign(connection: sqlite3.Connection, server: str, author: str, group: str
     if group:
         connection.execute("INSERT OR IGNORE INTO groups (server, name) VALUES (?, ?)", (server, group))
     connection.execute(
-        f"UPDATE messages SET group_name = ? WHERE {_IMPORTED} AND author = ? AND group_name IS NOT ?",
+        "UPDATE messages INDEXED BY messages_by_author SET group_name = ?"
+        f" WHERE {_IMPORTED} AND author = ? AND group_name IS NOT ?",
         (group, server, author, group),
     )

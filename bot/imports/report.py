@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from sociolect.bot.imports.formats.format import Dropped
 from sociolect.bot.imports.grouping import VOICE_MESSAGES, Grouping
 from sociolect.bot.imports.reading import abridge
-from sociolect.bot.imports.summary import Summary
+from sociolect.bot.imports.service import Summary
 from sociolect.bot.settings import Settings
 from sociolect.bot.store.imports import Import, Undone
 from sociolect.bot.wording import counted, printable, slash

@@ -4,6 +4,7 @@ import logging
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from sociolect.bot.imports import grouping, merging
@@ -13,11 +14,24 @@ from sociolect.bot.imports.formats.format import Dropped
 from sociolect.bot.imports.formats.times import DateOrder
 from sociolect.bot.imports.grouping import Grouping, Wishes
 from sociolect.bot.imports.reading import Reading, abridge
-from sociolect.bot.imports.staging import Progress, Staging
-from sociolect.bot.imports.summary import Summary
+from sociolect.bot.imports.staging import Found, Progress, Staging
 from sociolect.bot.message import Message
 from sociolect.bot.store.database import BUSY_SECONDS, explained
 from sociolect.engines import SociolectError
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """What an import found and did."""
+
+    key: int | None  # None if nothing was new
+    added: int
+    formats: str
+    found: Found
+    dropped: dict[Dropped, int]
+    grouping: Grouping
+    faults: list[str]  # one for each file that was skipped
+    notes: list[str]
 
 
 def import_paths(
@@ -33,17 +47,12 @@ def import_paths(
         staging = Staging(connection, progress)
         reading = _stage(staging, paths, date_order)
         formats = ", ".join(dict.fromkeys(format_.name for format_ in reading.formats))
-        found = staging.census()
         with _writing(connection):
-            if unwanted := merging.leave_out_unwanted(connection, server):
-                found = staging.census()
-            key, added = merging.store(connection, server, formats)
+            merged = merging.merge(connection, server, formats)
             grouped = grouping.apply(connection, server, wishes or Wishes(), staged_only=True)
-        dropped = staging.dropped + unwanted
-        if added < found.messages:
-            dropped[Dropped.ID_TAKEN] = merging.count_ids_taken(connection, server)
+        found, dropped = staging.census(), staging.dropped + merged.dropped
     notes = [format_.note for format_ in reading.formats if format_.note]
-    return Summary(key, added, formats, found, dict(+dropped), grouped, reading.faults, notes)
+    return Summary(merged.key, merged.added, formats, found, dict(+dropped), grouped, reading.faults, notes)
 
 
 def regroup(db_path: Path, server: str, wishes: Wishes) -> Grouping:

@@ -4,11 +4,11 @@ import hashlib
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from itertools import starmap
 
 from sociolect.bot.imports.formats import limits
 from sociolect.bot.imports.formats.format import Dropped, Entry, UnnamedChat
-from sociolect.bot.imports.summary import Found
 from sociolect.bot.message import Message
 
 # SQLite unlinks the file behind temporary tables as it opens it, so even a kill leaves nothing.
@@ -31,7 +31,11 @@ _SCHEMA = """
         instant      REAL,
         reply_to     TEXT,
         group_name   TEXT,
-        source       TEXT NOT NULL
+        source       TEXT NOT NULL,
+        label        TEXT,              -- `conversation` as the export has it
+        known        INTEGER NOT NULL,  -- the bot's own log has it
+        suspect      INTEGER NOT NULL,  -- it may be a forgotten person's
+        part         INTEGER AS (coalesce(chat, -1 - file))  -- an unnamed chat, or a file's named ones
     );
 """
 # A second "ok" in the same minute is a message of its own, and gets the same id in every export.
@@ -47,6 +51,21 @@ _NUMBER_REPEATS = """
 _PROGRESS_STEP = 5000
 
 Progress = Callable[[int], object]  # told how many messages have been read
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    """The messages in the files, new or not, less those that were left out."""
+
+    people: list[tuple[str, int]]  # with their number of messages, most first
+    chats: int
+    first_day: str | None
+    last_day: str | None
+    from_discord: int
+
+    @property
+    def messages(self) -> int:
+        return sum(count for _, count in self.people)
 
 
 class Staging:
@@ -66,7 +85,7 @@ class Staging:
             self._connection.execute("BEGIN")
             rows = self._rows(found, dropped)
             added = self._connection.executemany(
-                f"INSERT INTO staged VALUES ({', '.join('?' * 14)})", rows
+                f"INSERT INTO staged VALUES ({', '.join('?' * 14)}, ?4, 0, 0)", rows
             ).rowcount
         self.size += added
         self.dropped += dropped
@@ -76,7 +95,8 @@ class Staging:
 
     def finish(self) -> None:
         self._connection.execute(_NUMBER_REPEATS)
-        self._connection.execute("CREATE INDEX temp.staged_chats ON staged (chat, position)")
+        self._connection.execute("CREATE INDEX temp.staged_in_order ON staged (part, position)")
+        self._connection.execute("CREATE INDEX temp.staged_by_time ON staged (part, instant)")
 
     def census(self) -> Found:
         people = self._connection.execute(
@@ -122,7 +142,7 @@ class Staging:
             else:
                 number, conversation, label = self._chats.setdefault(chat, len(self._chats)), None, chat.label
             yield (
-                *(position, self.size, number, conversation, id_ or _make_id(label, text, instant), not id_),
+                *(position, self.size, number, conversation, id_ or make_id(label, text, instant), not id_),
                 *(author or name, name, text, time, instant, reply_to, group, source),
             )
 
@@ -135,7 +155,7 @@ class Staging:
         return bool(trend < 0)
 
 
-def _make_id(label: str, text: str, instant: float | None) -> str:
+def make_id(label: str, text: str, instant: float | None) -> str:
     """The same in any export of a chat, even from a phone that has renamed a contact or writes no seconds."""
     stamp = 0 if instant is None else round(instant * 1000) if instant % 1 else int(instant // 60 * 60_000)
     return f"{stamp}-{hashlib.blake2b(f'{label} {text}'.encode(), digest_size=6).hexdigest()}"

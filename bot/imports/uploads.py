@@ -17,8 +17,7 @@ from sociolect.bot.imports.finding import nameless
 from sociolect.bot.imports.formats.files import File, Tree
 from sociolect.bot.imports.formats.times import DateOrder
 from sociolect.bot.imports.grouping import Wishes
-from sociolect.bot.imports.service import import_paths
-from sociolect.bot.imports.summary import Summary
+from sociolect.bot.imports.service import Summary, import_paths
 from sociolect.engines import SociolectError
 from sociolect.engines.logs import report_crash
 

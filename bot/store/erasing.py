@@ -143,10 +143,19 @@ async def _hide_conversations(connection: Connection, them: dict[str, Any], name
     )
 
 
-async def _groups_named_after_authors(connection: Connection, rows: str, parameters: Parameters) -> list[str]:
-    sql = f"SELECT DISTINCT group_name, author_name FROM messages WHERE {rows} AND group_name NOT NULL"
-    found = await connection.execute_fetchall(sql, parameters)
-    return [group for group, name in found if mentions(group, [name]) and group not in servers.STARTER_GROUPS]
+async def _groups_named_after_authors(connection: Connection, rows: str, names: dict[str, Any]) -> list[str]:
+    """Of these messages' imported authors: exactly, under any of their names, or loosely if it is theirs."""
+    imported = f"FROM messages WHERE {rows} AND import_key NOT NULL"
+    found = list(
+        await connection.execute_fetchall(f"SELECT DISTINCT group_name, author_name {imported}", names)
+    )
+    sql = f"""SELECT alias FROM aliases WHERE server = :server AND author IN (SELECT author {imported})
+              UNION SELECT author {imported} UNION SELECT author_name {imported}"""
+    called = set(map(fold, await _column(connection, sql, names)))
+    sql = "SELECT name FROM groups WHERE server = :server AND owner IS NULL"
+    named = {group for group in await _column(connection, sql, names) if fold(group) in called}
+    named |= {group for group, name in found if group and mentions(group, [name])}
+    return sorted(named - set(servers.STARTER_GROUPS))
 
 
 async def _unused(connection: Connection, server: str, names: list[str]) -> list[str]:
