@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 from sociolect.bot.message import Message
 from sociolect.bot.store import lessons, messages
 from sociolect.bot.store.database import Database
-from sociolect.bot.transcripts.addressing import Roster
 from sociolect.bot.transcripts.building import build_transcripts
 from sociolect.bot.transcripts.cleaning import is_quotable
+from sociolect.bot.transcripts.pairing import Roster
 from sociolect.engines import Lessons, Transcript
 
 _MAX_FRESH = 5000  # older chat waits for the next training

@@ -8,7 +8,7 @@ from sociolect.bot.ops.invite import WHERE_TO_GET_A_TOKEN, application_id, invit
 from sociolect.bot.store import messages, versions
 from sociolect.bot.store.database import DAMAGED
 from sociolect.bot.training.checksums import is_intact
-from sociolect.bot.transcripts.examples import left_out
+from sociolect.bot.transcripts.building import left_out
 from sociolect.bot.wording import counted
 from sociolect.engines import SociolectError
 from sociolect.engines.registry import engine_names

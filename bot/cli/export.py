@@ -8,7 +8,7 @@ from sociolect.bot.app import App
 from sociolect.bot.cli.shared import with_app
 from sociolect.bot.ops.exporting import message_line, pair_lines
 from sociolect.bot.store import messages
-from sociolect.bot.transcripts.examples import conversations, left_out
+from sociolect.bot.transcripts.building import conversations, left_out
 
 
 @click.command()

@@ -18,7 +18,7 @@ from sociolect.bot.cogs.sending import (
 )
 from sociolect.bot.store import versions
 from sociolect.bot.training.job import Job
-from sociolect.bot.transcripts.examples import left_out
+from sociolect.bot.transcripts.building import left_out
 from sociolect.engines import SociolectError
 from sociolect.engines.registry import engine_names
 

@@ -16,7 +16,7 @@ from sociolect.bot.training.job import Job, Outcome
 from sociolect.bot.training.process import train_in_subprocess
 from sociolect.bot.training.protocol import Order
 from sociolect.bot.training.version_store import VersionStore
-from sociolect.bot.transcripts.examples import left_out
+from sociolect.bot.transcripts.building import left_out
 from sociolect.engines import SociolectError, TooLittleData
 from sociolect.engines.logs import get_logger
 

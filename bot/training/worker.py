@@ -11,7 +11,7 @@ from collections.abc import Callable
 from sociolect.bot.folders import Folders
 from sociolect.bot.store.database import Database
 from sociolect.bot.training.protocol import Order, Update
-from sociolect.bot.transcripts.examples import read_transcripts
+from sociolect.bot.transcripts.building import read_transcripts
 from sociolect.engines import SociolectError, TooLittleData, TrainingJob, TrainingReport, Transcript
 from sociolect.engines.logs import report_crash
 from sociolect.engines.registry import engine_class

@@ -1,20 +1,58 @@
-"""Turns stored messages into the transcripts that engines learn from."""
+"""Reads what a server may learn from, and turns it into the transcripts that engines are given."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby, islice
 from operator import attrgetter
 
 from sociolect.bot.message import Message
-from sociolect.bot.transcripts.addressing import Roster
-from sociolect.bot.transcripts.cleaning import SpamFilter, is_command
-from sociolect.bot.transcripts.masking import mask
-from sociolect.bot.transcripts.pairing import Line, pair
+from sociolect.bot.store import messages
+from sociolect.bot.store.database import Database
+from sociolect.bot.transcripts.cleaning import SpamFilter, is_command, mask
+from sociolect.bot.transcripts.pairing import ParsedMessage, Roster, pair
+from sociolect.bot.wording import counted
+from sociolect.engines import Transcript
 from sociolect.engines.learning import Transcript, Utterance
 
 _SILENCE_SECONDS = 3 * 60 * 60  # any longer ends a sitting
 _STRETCH = 300  # messages to a transcript
 _LONGEST_BURST = 10  # messages
+
+
+async def conversations(
+    db: Database, server: str, use_logs: bool, last_key: int | None = None
+) -> AsyncIterator[list[Message]]:
+    conversation: list[Message] = []
+    async for message in messages.learnable(db, server, use_logs, last_key):
+        if conversation and message.conversation != conversation[0].conversation:
+            yield conversation
+            conversation = []
+        conversation.append(message)
+    if conversation:
+        yield conversation
+
+
+async def read_transcripts(
+    db: Database, server: str, use_logs: bool, last_key: int | None = None
+) -> list[Transcript]:
+    """Slow for a large server, so only for a process that is not answering anyone."""
+    return [
+        transcript
+        async for conversation in conversations(db, server, use_logs, last_key)
+        for transcript in build_transcripts(conversation)
+    ]
+
+
+async def left_out(db: Database, server: str, use_logs: bool) -> str | None:
+    """Say how many messages Discord's policy keeps from training, if any."""
+    count = 0 if use_logs else await messages.count_from_discord(db, server)
+    if not count:
+        return None
+    return (
+        f"Left out {counted(count, 'message')} from Discord or the bot's own log: "
+        "Discord forbids training on those without its permission. An operator who has it can set "
+        "`training.use_discord_logs = true` in bot.toml."
+    )
 
 
 def build_transcripts(messages: Iterable[Message]) -> Iterator[Transcript]:
@@ -47,7 +85,7 @@ class _SittingCounter:
 def _transcribe(sitting: Iterable[Message], roster: Roster) -> Iterator[Transcript]:
     spam = SpamFilter()
     numbered = enumerate(message for message in sitting if message.own or not spam.is_repeat(message))
-    earlier: list[Line] = []
+    earlier: list[ParsedMessage] = []
     earlier_utterances: dict[int, Utterance] = {}
     while stretch := list(islice(numbered, _STRETCH)):
         for _, message in stretch:  # people are often called before they first speak
@@ -61,10 +99,10 @@ def _transcribe(sitting: Iterable[Message], roster: Roster) -> Iterator[Transcri
         earlier = lines
 
 
-def _read(number: int, message: Message, roster: Roster) -> Line:
+def _read(number: int, message: Message, roster: Roster) -> ParsedMessage:
     roster.add(message.author, message.author_name)  # a shared name now means this person
     addressee, text = roster.split_address(message.text)
-    return Line(
+    return ParsedMessage(
         number,
         message,
         text="" if message.own or is_command(text) else mask(text),
@@ -74,7 +112,7 @@ def _read(number: int, message: Message, roster: Roster) -> Line:
 
 
 def _utterances(
-    lines: Sequence[Line], earlier: Mapping[int, Utterance]
+    lines: Sequence[ParsedMessage], earlier: Mapping[int, Utterance]
 ) -> tuple[tuple[Utterance, ...], dict[int, Utterance]]:
     """One stretch's utterances, led by the earlier ones that it answers; and its own by line number."""
     answered = {line.answers for line in lines if line.text and line.answers is not None}
@@ -102,9 +140,9 @@ def _utterances(
     return tuple(utterances), by_number
 
 
-def _bursts(lines: Sequence[Line], answered: set[int]) -> list[list[Line]]:
+def _bursts(lines: Sequence[ParsedMessage], answered: set[int]) -> list[list[ParsedMessage]]:
     """A burst ends at a line that someone answers, so that a prompt ends with what was answered."""
-    bursts: list[list[Line]] = []
+    bursts: list[list[ParsedMessage]] = []
     for line in lines:
         if not line.text:
             continue

@@ -1,12 +1,12 @@
-"""Decides which earlier line each line answers.
+"""Whom each message addresses, and which earlier one it answers.
 
 A reply link settles it, and between two people so does a change of speaker. In a group, recent lines by
-other people collect points, and the best is taken if it has enough. docs/pairs.md gives the results.
+other people collect points, and the best is taken if it has enough. docs/training.md lists the points.
 """
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from sociolect.bot.message import Message
@@ -27,8 +27,26 @@ _UNSPACED_WORD = re.compile(r"(?=([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u30a0
 _QUESTION = re.compile(r"[?？؟]")
 
 
+_LONGEST_NAME = 40
+_MOST_ADDRESSEES = 10
+
+# Discord writes <@123> or <@!123> for a person, <@&123> for a role and <#123> for a channel.
+_MENTION = re.compile(r"<(?:@!?(?P<author>\d{1,20})|(?:@&|#)\d{1,20})>")
+_BEFORE_PUNCTUATION = re.compile(rf"([^:,;>：，、\n]{{1,{_LONGEST_NAME}}})[:,;>：，、](?![/)(]|\d)")
+# A stranger's handle, or WhatsApp's name between isolate marks or phone number; but not "@home" or "@5pm".
+_HANDLE = re.compile(
+    r"@(?:\u2068(?P<name>[^\u2069]{1,80})\u2069|[A-Za-z_][\w.]{4,}+|here\b|\d{7,}+)", re.ASCII
+)
+_AFTER_ADDRESS = re.compile(r"(?:\s*+[:,;：，、](?![)(]|[DPp3]\b))?\s*+")  # spares a smiley
+_HONORIFIC = re.compile(r"(?:さん|ちゃん|くん|君|様|님|씨)$")
+_CALL = re.compile(r"(\S{3})\S{0,20} ?[:,]")
+_FIRST_NAME = re.compile(r"[^\W\d_]{2,}")
+_LETTER_OF_SPACED_SCRIPT = re.compile(r"[^\W\u0e00-\u109f\u1780-\u17ff\u3000-\U0010ffff]")
+_WORD = re.compile(r"[^\s.,:;!?()<>@'\"。、！？\u2068\u2069\ufeff]+")
+
+
 @dataclass(slots=True)
-class Line:
+class ParsedMessage:
     """A message, with what has been read from it."""
 
     number: int  # its place in the sitting
@@ -44,7 +62,7 @@ class Line:
     rare_words: set[str] = field(default_factory=set)
 
 
-def pair(lines: Sequence[Line], earlier: Sequence[Line]) -> None:
+def pair(lines: Sequence[ParsedMessage], earlier: Sequence[ParsedMessage]) -> None:
     """Fill in what each line answers. `earlier` is the stretch just before, already paired."""
     room = _Room(lines, earlier)
     by_id = {line.message.id: line for line in earlier}
@@ -67,7 +85,7 @@ def pair(lines: Sequence[Line], earlier: Sequence[Line]) -> None:
         room.hear(line)
 
 
-def _carries_on(previous: Line, line: Line) -> bool:
+def _carries_on(previous: ParsedMessage, line: ParsedMessage) -> bool:
     return (
         previous.message.author == line.message.author
         and bool(previous.text)
@@ -76,7 +94,7 @@ def _carries_on(previous: Line, line: Line) -> bool:
     )
 
 
-def _seconds_between(earlier: Line, later: Line) -> float:
+def _seconds_between(earlier: ParsedMessage, later: ParsedMessage) -> float:
     if earlier.message.instant is None or later.message.instant is None:
         return 0
     return later.message.instant - earlier.message.instant
@@ -85,7 +103,7 @@ def _seconds_between(earlier: Line, later: Line) -> float:
 class _Room:
     """Who has been saying what to whom, over one stretch of a sitting."""
 
-    def __init__(self, lines: Sequence[Line], earlier: Sequence[Line]) -> None:
+    def __init__(self, lines: Sequence[ParsedMessage], earlier: Sequence[ParsedMessage]) -> None:
         around = [*earlier[-_REACH:], *lines]
         speakers = len({line.message.author for line in around})
         naming = sum(bool(line.addressee or line.message.reply_to) for line in around) / len(around)
@@ -93,8 +111,8 @@ class _Room:
         # People start naming each other when several subjects run at once.
         self._crowded = speakers > 30 or (speakers > 10 and naming > 0.1)
 
-        self._heard: list[Line] = []
-        self._said: defaultdict[str, list[Line]] = defaultdict(list)
+        self._heard: list[ParsedMessage] = []
+        self._said: defaultdict[str, list[ParsedMessage]] = defaultdict(list)
         self._partner: dict[str, str] = {}  # whom each person last spoke to
         self._caller: dict[str, str] = {}  # who last spoke to each person
         self._last_answered: dict[tuple[str, str], int] = {}  # by who answered whom
@@ -103,7 +121,7 @@ class _Room:
         if not self._one_to_one:
             _find_rare_words(around)
 
-    def hear(self, line: Line) -> None:
+    def hear(self, line: ParsedMessage) -> None:
         # In a group, a photo or a command draws answers that would otherwise go to the wrong line.
         if self._one_to_one and not (line.text or line.message.own):
             return
@@ -116,10 +134,10 @@ class _Room:
             if line.answers is not None:
                 self._last_answered[author, line.listener] = line.answers
 
-    def previous(self) -> Line | None:
+    def previous(self) -> ParsedMessage | None:
         return self._heard[-1] if self._heard else None
 
-    def likeliest_prompt(self, line: Line) -> Line | None:
+    def likeliest_prompt(self, line: ParsedMessage) -> ParsedMessage | None:
         if self._one_to_one:
             previous = self.previous()
             return previous if previous and line.addressee in (None, previous.message.author) else None
@@ -141,7 +159,7 @@ class _Room:
                     best, most = prompt, (points, prompt.number)
         return best
 
-    def _possible_listeners(self, line: Line) -> dict[str, int]:
+    def _possible_listeners(self, line: ParsedMessage) -> dict[str, int]:
         """Whom the line may answer, and how many lines back to look for each."""
         if line.addressee:
             return {line.addressee: _REACH}
@@ -152,7 +170,7 @@ class _Room:
         reaches.pop(me, None)
         return reaches
 
-    def _interest(self, line: Line, them: str) -> int:
+    def _interest(self, line: ParsedMessage, them: str) -> int:
         """Points for the line being meant for this person."""
         me = line.message.author
         if line.addressee:
@@ -164,7 +182,7 @@ class _Room:
         acquainted = (me, them) in self._last_answered
         return acquainted + (self._partner.get(me) == them) + (len(line.text) < _SHORT)
 
-    def _fit(self, prompt: Line, line: Line) -> int:
+    def _fit(self, prompt: ParsedMessage, line: ParsedMessage) -> int:
         """Points for the prompt calling for this answer from this person."""
         me = line.message.author
         points = bool(_QUESTION.search(prompt.text)) + (len(prompt.text) >= _SHORT)
@@ -184,7 +202,7 @@ class _Room:
             return points - 3
         return points - 1 if prompt.listener else points
 
-    def _staleness(self, prompt: Line, line: Line) -> float:
+    def _staleness(self, prompt: ParsedMessage, line: ParsedMessage) -> float:
         """Points lost because the talk has moved on, or has not had time to."""
         me = line.message.author
         distance, seconds = line.number - prompt.number, _seconds_between(prompt, line)
@@ -202,7 +220,7 @@ class _Room:
         return said[-1].number if said else -1
 
 
-def _find_rare_words(lines: Sequence[Line]) -> None:
+def _find_rare_words(lines: Sequence[ParsedMessage]) -> None:
     """Counting within the stretch tells subjects from filler with no word list, in any language."""
     counts: Counter[str] = Counter()
     for line in lines:
@@ -215,3 +233,88 @@ def _find_rare_words(lines: Sequence[Line]) -> None:
     common = {word for word, count in counts.items() if count > most}
     for line in lines:
         line.rare_words -= common
+
+
+class Roster:
+    """The people in one chat and the names they go by. A shared name means whoever was added last."""
+
+    def __init__(self, people: Iterable[tuple[str, str]] = ()) -> None:
+        self._names: dict[str, str] = {}  # by author
+        self._by_name: dict[str, str] = {}
+        self._by_first_name: dict[str, str] = {}  # "ana" for "Ana García" and for "ana_92"
+        self._by_start: dict[str, str] = {}  # for names cut short or mistyped
+        for author, name in people:
+            self.add(author, name)
+
+    def add(self, author: str, name: str) -> None:
+        self._names[author] = name
+        name = name.casefold()
+        self._by_name[name] = self._by_start[name[:3]] = author
+        if first := _FIRST_NAME.search(name):
+            self._by_first_name[first[0]] = author
+
+    def strip_address(self, text: str) -> str:
+        """The text without a leading "name:" or "@name", and without raw Discord mentions."""
+        return self.split_address(text)[1]
+
+    def split_address(self, text: str) -> tuple[str | None, str]:
+        """Whom the text is plainly addressed to, if anyone, and what it says to them.
+
+        A Discord mention gives its user id, whether or not that person is on the roster.
+        """
+        text = text.lstrip("\ufeff").strip()
+        addressee = None
+        for _ in range(_MOST_ADDRESSEES):
+            address = self._leading_address(text)
+            if address is None:
+                break
+            addressee = addressee or address[0]
+            text = text[address[1] :]
+            if gap := _AFTER_ADDRESS.match(text):
+                text = text[gap.end() :]
+        if mentions := list(_MENTION.finditer(text)):
+            if mentions[-1].end() == len(text):
+                addressee = addressee or mentions[-1]["author"]
+            text = re.sub(" {2,}", " ", _MENTION.sub(self._spell_out, text)).strip()
+        return addressee, text
+
+    def named_in(self, text: str) -> set[str]:
+        """Everyone whose name comes up. This is only a hint, as a name may also be a word."""
+        words = _WORD.findall(text.casefold())
+        named = [self._by_name[word] for word in self._by_name.keys() & words]
+        # A first name alone is too often a word, except where one calls someone: first or last.
+        called = [self._by_first_name.get(word) for word in words[:1] + words[-1:]]
+        if not named and (head := _CALL.match(text)):
+            called.append(self._by_start.get(head[1].casefold()))
+        return set(filter(None, (*named, *called, *_MENTION.findall(text))))
+
+    def _find(self, name: str) -> str | None:
+        return self._by_name.get(name) or self._by_first_name.get(name)
+
+    def _leading_address(self, text: str) -> tuple[str | None, int] | None:
+        """The addressee, and where their name ends."""
+        if mention := _MENTION.match(text):
+            return mention["author"], mention.end()
+        if text.startswith("@"):
+            return self._leading_handle(text)
+        if head := _BEFORE_PUNCTUATION.match(text):
+            name = head[1].rstrip().casefold()
+            if author := self._find(name) or self._find(_HONORIFIC.sub("", name)):
+                return author, head.end() - 1
+        return None
+
+    def _leading_handle(self, text: str) -> tuple[str | None, int] | None:
+        # Names hold spaces, and some scripts put none after them, so try the longest first.
+        for end in range(min(len(text), _LONGEST_NAME + 1), 1, -1):
+            if not _LETTER_OF_SPACED_SCRIPT.match(text, end) and (
+                author := self._find(text[1:end].casefold())
+            ):
+                return author, end
+        handle = _HANDLE.match(text)
+        if handle is None:
+            return None
+        return self._find((handle["name"] or "").casefold()), handle.end()
+
+    def _spell_out(self, mention: re.Match[str]) -> str:
+        ends_message = mention.end() == len(mention.string)
+        return "" if ends_message else self._names.get(mention["author"], "")

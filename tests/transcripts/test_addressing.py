@@ -1,6 +1,6 @@
 import pytest
 
-from sociolect.bot.transcripts.addressing import Roster
+from sociolect.bot.transcripts.pairing import Roster
 
 PEOPLE = [("1", "Ana García"), ("2", "bob_92"), ("3", "田中"), ("4", "Will"), ("5", "[Cy]")]
 
