@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from sociolect.bot.imports.formats import limits
+from sociolect.bot.imports.formats import limits, slack
 from sociolect.bot.message import Message
 from sociolect.engines import SociolectError
 from tests.imports.archives import zipped
@@ -82,6 +82,15 @@ def test_an_archive_gives_its_chats_and_names_its_bad_files(write, store):
         ("a.txt", "Dear diary\n", "no chat was recognised.*WhatsApp"),
         ("a.txt", "21/03/2024, 10:00 - Ana: <Media omitted>\n", "nothing typed"),
         ("a.txt", "1403/1/21, 10:00 - Ana: hi\n", "not Gregorian"),
+        ("a.txt", CHAT.replace("hi", "grüße").encode("cp1252"), "not UTF-8"),
+        ("a.log", "[2024-03-21 10:00:00] *** Joins: ana\n[2024-03-21 10:00:05] <ana> bo: hi\n", "IRC log"),
+        ("a.log", "--- Log opened Thu Mar 21\n10:00 <@ana> hi\n", "IRC log"),
+        ("a.log", "[2024-03-21 10:00:00] job started\n" * 9, "not a WhatsApp export"),
+        ("a.txt", "May 17, 2022  5:29:42 PM\nMe\nhi\n", "imessage-exporter.*CSV"),
+        ("a.txt", "2024.03.21 Thursday\n10:00 Ana Reis hi\n", "from a phone"),
+        ("chat.md", "[2024-03-21 10:00:00] Ana: hi  \n", "data.json"),
+        ("a.xlsx", zipped({"xl/workbook.xml": "<workbook/>"}), "as “CSV UTF-8”"),
+        ("a.xls", b"\xd0\xcf\x11\xe0\0\0", "as “CSV UTF-8”"),
         ("a.json", '{"guild": {"id', "damaged"),
         ("a.json", TELEGRAM + '{"text": {"a": 1}}]}', "no usable “text"),
         ("a.json", TELEGRAM + '{"date": "soon", "text": "x"}]}', "no usable time"),
@@ -138,3 +147,26 @@ def test_a_gzipped_table_can_be_read_twice_at_once(read):
 def test_a_missing_path_is_named(store, tmp_path):
     with pytest.raises(SociolectError, match=r"no file or folder at .*nowhere"):
         store.add(tmp_path / "nowhere")
+
+
+def test_an_id_may_recur_only_with_its_own_message(read):
+    def lines(*rows):
+        return "\n".join(json.dumps({"author": "a", "conversation": c, "id": 1, "text": t}) for c, t in rows)
+
+    assert {one.text for one in read("a.jsonl", lines(("c", "x"), ("d", "y"), ("c", "x")))} == {"x", "y"}
+    with pytest.raises(SociolectError, match=r"line 3: its id .* on line 1"):
+        read("a.jsonl", lines(("c", "x"), ("d", "y"), ("c", "z")))
+
+
+def test_json_lines_as_powershell_saves_them(read):
+    assert read("out.txt", LINE.encode("utf-16")) == read("a.jsonl", LINE)
+
+
+def test_one_bad_file_does_not_lose_the_folder(write, store, monkeypatch):
+    monkeypatch.setattr(slack, "_plain", None)  # so that its reader has a bug
+    write("slack.json", [{"type": "message", "ts": "1", "user": "U1", "text": "hi"}])
+    write("digits.txt", "7" * 4301)
+    write("number.json", TELEGRAM + f'{{"id": {"7" * 4301}}}]}}')
+    summary = store.add(write("chat.txt", CHAT).parent)
+    assert store.column("text") == ["hi"]
+    assert [fault.partition(":")[0][-6:] for fault in summary.faults] == ["r.json", "k.json"]

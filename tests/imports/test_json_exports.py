@@ -1,8 +1,13 @@
+import io
 import json
+from functools import partial
+from pathlib import PurePosixPath
 
 import pytest
 
 from sociolect.bot.imports import read_messages
+from sociolect.bot.imports.formats.files import File, Tree
+from sociolect.bot.imports.formats.json_stream import records
 
 
 def said(messages):
@@ -149,3 +154,97 @@ def test_brackets_and_escapes_in_texts_are_not_nesting(read):
     texts = [f'{"[" * 100} \\" {"{" * (number % 97)} \\' for number in range(1500)]
     chat = {"messages": [telegram(1, text, id=number + 1) for number, text in enumerate(texts)]}
     assert [message.text for message in read("result.json", "\ufeff" + json.dumps(chat))] == texts
+
+
+def forum(*messages):
+    return {"name": "Club", "type": "private_supergroup", "id": 9, "messages": messages}
+
+
+def threads(messages):
+    found = {}
+    for message in messages:
+        found.setdefault(message.conversation, []).append((message.text, message.reply_to))
+    return list(found.values())
+
+
+def test_telegram_topics_are_conversations(read):
+    chat = forum(
+        *(telegram(number, "", type="service", action="topic_created") for number in (1, 2)),
+        telegram(3, "soup?", reply_to_message_id=1),
+        telegram(4, "boots?", reply_to_message_id=2),
+        telegram(5, "hello all"),
+        telegram(6, "a menu", reply_to_message_id=1, forwarded_from="Inn"),
+        telegram(7, "looks good", reply_to_message_id=6),
+        telegram(8, "size 9", reply_to_message_id=2),
+    )
+    assert threads(read("result.json", chat)) == [
+        [("soup?", None), ("looks good", "6")],
+        [("boots?", None), ("size 9", None)],
+        [("hello all", None)],
+    ]
+
+
+def test_a_telegram_topic_from_before_the_export_began(read):
+    chat = forum(*(telegram(number, "a", reply_to_message_id=1) for number in (5, 6, 7)), telegram(8, "b"))
+    assert threads(read("result.json", chat)) == [[("a", None)] * 3, [("b", None)]]
+
+
+def test_telegrams_invalid_json_is_repaired_wherever_a_block_ends():
+    written = rb"a\x01b\\x01\u2028" + b"\x80\xa8" + rb"c\\\x1F\ud83d\ude00\udc00\""
+    for padding in range(len(written) + 1):
+        content = b'["%s", "%s"]' % (b" " * (65_531 - padding), written)
+        file = File("", PurePosixPath(), len(content), partial(io.BytesIO, content), Tree("", {}))
+        assert list(records(file, "item"))[1] == 'a\x01b\\x01\nc\\\x1f😀"'
+
+
+def test_a_flaw_in_the_first_message_does_not_hide_the_format(read):
+    content = json.dumps({"name": "FLAW", "messages": [telegram(1, "zoë FLAW")]}, ensure_ascii=False).encode()
+    assert said(read("result.json", content.replace(b"FLAW", b"\\u2029\x80\xa9\\x07"))) == [
+        ("Ana", "zoë \n\a")
+    ]
+
+
+def test_telegram_rich_messages(read):
+    def plain(text):
+        return {"type": "plain", "text": text}
+
+    styled = {"type": "concat", "text": [plain("pack "), {"type": "bold", "text": plain("light")}]}
+    blocks = [
+        {"type": "paragraph", "text": styled},
+        {"type": "list", "items": [{"text": plain("boots")}, {"blocks": [{"text": plain("flask")}]}]},
+        {"type": "divider"},
+        {"type": "table", "rows": [{"cells": [{"text": plain("mon")}, {"text": plain("dry")}]}]},
+    ]
+    [message] = read("result.json", forum(telegram(1, None, rich_message={"rtl": False, "blocks": blocks})))
+    assert message.text == "pack light\nboots\nflask\nmon dry"
+
+
+def test_a_telegram_bot_is_not_a_person(read):
+    beep = telegram(2, "beep", from_id="user55")
+    with_bot = {"type": "bot_chat", "id": 55, "messages": [telegram(1, "rain?"), beep]}
+    assert said(read("result.json", with_bot)) == [("Ana", "rain?")]
+    assert said(read("result.json", {"chats": {"list": [with_bot, forum(beep)]}})) == [("Ana", "rain?")]
+
+
+@pytest.mark.parametrize(
+    ("notice", "typed"),
+    [
+        ("Zoë sent 3 photos.", "I sent 3 photos."),
+        ("You are now connected on Messenger", "are you connected on Messenger"),
+        ("zoe.li wasn't notified about this message because they're in quiet mode.", "quiet mode, sorry"),
+        ("Zoë a envoyé une pièce jointe.", "Max a envoyé une pièce jointe."),
+        ("Zoë hat 2 Fotos gesendet.", "Zoë hat Hunger."),
+        ("Zoë Li cambió el tema a Océano.", "Zoë here, new phone."),
+        ("Zoë ส่งไฟล์แนบ", "ส่งไฟล์แนบแล้วนะ"),
+        ("Zoëさんが写真を送信しました", "写真を送信しました"),
+    ],
+)
+def test_a_meta_notice_goes_and_its_lookalike_stays(read, notice, typed):
+    assert said(read("a.json", {"messages": [meta(2, typed), meta(1, notice)]})) == [("Zoë Li", typed)]
+
+
+def test_in_any_language_meta_says_the_same_of_several_people(read):
+    messages = [meta(3, "Zoë ametuma picha 2."), meta(2, "Bo ametuma picha 14.", sender_name="Bo Lind")]
+    assert said(read("a.json", {"messages": [*messages, meta(1, "Zoë amefika.")]})) == [
+        ("Zoë Li", "Zoë amefika.")
+    ]

@@ -125,3 +125,50 @@ def test_any_small_table_can_be_read_by_role():
     assert rows(content, roles) == [(4, {"question": "café?", "answer": "sí"})]
     with pytest.raises(SociolectError, match=r"“question” and “answer” \(columns: q, b\)"):
         rows(b"q,b\n1,2\n", roles)
+
+
+def test_a_guessed_encoding_is_reported(write, store):
+    [note] = store.add(write("chat.csv", "author,text\nJörg,schöne Grüße\n".encode("cp1252"))).notes
+    assert "read as Windows-1252" in note
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Type,IsSender,talker,StrContent,CreateTime\n1,0,lan,hi,1711027200\n47,0,lan,<msg/>,1711027201\n"
+        "10000,0,lan,recalled,1711027202\n",
+        "type_name,talker,msg\n文本,lan,hi\n(分享)卡片式链接,lan,a card\n语音,lan,语音\n",
+        "sender,message type,content\nlan,sms,hi\nlan,Image,IMG_1.jpg\nlan,system,lan left\n",
+        "name,type,text\nlan,2,hi\n",
+        "author,kind,text\nlan,greeting,hi\n",
+        "author,text,question,answer\nlan,hi,yes,no\n",
+    ],
+)
+def test_other_columns_say_what_is_text_or_are_passed_over(read, content):
+    assert said(read("chat.csv", content)) == [("lan", "hi")]
+
+
+@pytest.mark.parametrize(("sent", "received", "draft"), [(2, 1, 3), ("Sent", "Received", "Draft")])
+def test_an_sms_backups_type_says_who_wrote(read, sent, received, draft):
+    rows = [
+        f"+1555,{sent},a,Bo",
+        f"+1555,{received},b,Bo",
+        f"+1555,{draft},c,Bo",
+        f"+1666,{received},d,(Unknown)",
+    ]
+    messages = read("sms.csv", "\n".join(["address,type,body,contact_name", *rows]))
+    assert said(messages) == [("me", "a"), ("Bo", "b"), ("+1666", "d")]
+    assert messages[0].conversation == messages[1].conversation != messages[2].conversation
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("Date,Timestamp", "21/03/2024,1:20:00 PM"),
+        ("Timestamp,Time", "2024-03-21,13:20"),
+        ("Date,Time,Timestamp", "ignored,9:00,2024-03-21 13:20"),
+        ("Date,Timestamp", "21.03.2024,21.03.2024 13:20"),
+    ],
+)
+def test_the_date_and_the_clock_in_whichever_columns(read, header, cells):
+    assert read("chat.csv", f"{header},author,text\n{cells},Ana,hi\n")[0].time == "2024-03-21T13:20:00"

@@ -44,6 +44,17 @@ AFTERNOON = [
     "[1:20 PM, 3/21/2024] ",
     "[13:20:00 21/3/24] ",
     "\u200f[21.3.2024, 13:20:00] ",
+    "3/21/24, 1:20:00 PM: ",
+    "21.03.24 13:20:00: ",
+    "[3/21/R6, 13:20:00] ",
+    "令和6年3月21日 13:20 - ",
+    "[3/21/2567 BE, 13:20:00] ",
+    "21 Mar 2024 13:20 - ",
+    "Mar 21, 2024, 1:20 PM - ",
+    "21 de marzo de 2024, 13:20 - ",
+    "[21. März 2024, 13:20:00] ",
+    "21-Mar-24, 1:20 PM - ",
+    "13:20, 21 марта 2024 - ",
 ]
 
 
@@ -191,3 +202,103 @@ def test_on_ios_a_text_without_the_mark_was_typed(read):
 
 def test_a_title_and_a_byte_order_mark_change_nothing(read):
     assert read("a.txt", "\ufeffOur chat\r\n\r\n" + android("Ana: hi")) == read("b.txt", android("Ana: hi"))
+
+
+def said(messages):
+    return [(message.author, message.text) for message in messages]
+
+
+def iphone(*bodies):
+    return "".join(f"[21/03/2024, 10:{minute:02}:00] {body}\n" for minute, body in enumerate(bodies))
+
+
+@pytest.mark.parametrize(
+    ("body", "typed"),
+    [
+        ("Waiting for this message. This may take a while.", "waiting for this message"),
+        ("Esperando este mensaje", "Esperando este mensaje toda la noche"),
+        ("Missed group video call", "Missed video call, sorry"),
+        ("Missed voice call, Tap to call back", "video call"),
+        ("Voice call, 4 min", "Voice call"),
+        ("Videollamada grupal perdida", "Videollamada?"),
+        ("Gemiste spraakoproep", "Ik zag je gemiste spraakoproep"),
+        ("ubicación en tiempo real compartida", "mándame tu ubicación"),
+        ("Túto správu ste odstránili.", "Túto správu si videl?"),
+        ("Ez az üzenet törlésre került", "Ez az üzenet vicces"),
+        ("Le Héron Gris (Lyon): https://foursquare.com/v/4e89", "https://foursquare.com/v/4e89 is good"),
+        ("[Weitergeleitet] Tore schließen um neun", "[seufzt] na gut"),
+        ("<video omitted> look at this", "<sighs> look at this"),
+        ("<album message>", "an album message"),
+    ],
+)
+@pytest.mark.parametrize("layout", [android, iphone])
+def test_the_apps_wording_goes_and_its_lookalike_stays(read, layout, body, typed):
+    assert said(read("chat.txt", layout(f"Ana: {body}", f"Bo: {typed}"))) == [("Bo", typed)]
+
+
+@pytest.mark.parametrize(
+    "notice",
+    [
+        "Ana Reis: Bild weggelassen",
+        "Ana Reis: figurinha omitida",
+        "Ana Reis: 画像は含まれていません",
+        "Ana Reis: plan.pdf • 3 pages document omitted",
+        "Ana Reis: look <attached: 00000012-PHOTO-2024-03-21.jpg>",
+        "Ana Reis: Ana Reis left",
+        "Ana Reis: Ana Reis hat die Gruppe verlassen.",
+        "Bo: Your security code with Bo changed.",
+        "Chor: Bo hat Ana Reis hinzugefügt.",
+        "- Bo changed the group description: bring music",
+    ],
+)
+def test_an_iphone_export_without_its_marks(read, notice):
+    welcome = "Chor: Nachrichten und Anrufe sind Ende-zu-Ende-verschlüsselt. Niemand sonst kann sie lesen."
+    typed = [("Ana Reis", "why is the image omitted"), ("Bo", "Ana Reis left"), ("Bo", "Bo is here")]
+    assert said(read("_chat.txt", iphone(welcome, notice, *map(": ".join, typed)))) == typed
+
+
+def test_an_unlisted_notice_shows_by_recurring_but_good_wishes_stay(read):
+    bodies = ["Ana: Poruka nije dostupna", "Bo: Poruka nije dostupna", "Ana: Poruka nije dostupna"]
+    wishes = [(name, "Many more happy returns of the day") for name in ("Ana", "Bo", "Cy")]
+    assert said(read("chat.txt", android(*bodies, *map(": ".join, wishes)))) == wishes
+
+
+def test_marks_of_a_right_to_left_phone_and_after_a_second_space(read):
+    chat = (
+        "[21.3.2024, 10:00:00] נועה: \u200fנועה יצרה את הקבוצה\n"
+        "\u200f[21.3.2024, 10:01:00] אורי: תראי \u200fהתמונה הושמטה\n"
+        "[21.3.2024, 10:02:00] אורי:  \u200fמיקום: https://example.com\n"
+        "[21.3.2024, 10:03:00] נועה: יפה\n"
+    )
+    assert said(read("_chat.txt", chat)) == [("נועה", "יפה")]
+    typed = iphone("Ana: \u200eimage omitted", "Noa: \u200fיפה")  # on an English phone, it is only text
+    assert said(read("_chat.txt", typed)) == [("Noa", "יפה")]
+
+
+def test_a_name_without_a_space_after_it(read):
+    chat = android("Ana: hi", "Bo:yo", "Ana:plan: none", "Ana set it to https://a.b", "Cy:z: one", "Cy:z:")
+    assert said(read("chat.txt", chat)) == [
+        ("Ana", "hi"),
+        ("Bo", "yo"),
+        ("Ana", "plan: none"),
+        ("Cy:z", "one"),
+    ]
+
+
+def test_a_date_without_a_year_gives_no_time(read):
+    messages = read("chat.txt", "19:23, 28 Dec 2013 - Ana: old\n8:05, 2 Jan - Bo: new\n")
+    assert [(one.text, one.time) for one in messages] == [("old", "2013-12-28T19:23:00"), ("new", None)]
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        "[22.03.24, 09:00:01] Cy: one\n[22.03.24, 09:01:01] Ana: two\n",
+        "3/22/24, 9:00 AM - Cy: one\n3/22/24, 9:01 AM - Ana: two\n",
+        "[20.03.24, 09:00:01] Cy: one\n[20.03.24, 09:01:01] Ana: two\n",
+    ],
+)
+def test_two_phones_exports_in_one_file(read, second):
+    messages = read("chat.txt", android("Ana: hi", "Bo: ok") + second)
+    assert sorted(said(messages)) == [("Ana", "hi"), ("Ana", "two"), ("Bo", "ok"), ("Cy", "one")]
+    assert {message.time[:7] for message in messages} == {"2024-03"}

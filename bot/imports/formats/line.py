@@ -20,7 +20,7 @@ _INSIDE_QUOTES = re.compile(r'(?:[^"]|"")*+("?)\n?')
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 # "[Sticker]" and "[写真]" in any language, but not the "[sighs]" that people type.
 _PLACEHOLDER = re.compile(
-    r"\[[^\W\d_a-z][^\[\]\n]{0,30}\]\Z|☎ ?\w"
+    r"\[[^\W\d_a-z][^\[\]\n]{0,30}\]\Z|☎ ?\w|Missed call\Z"
     r"|\[(?:Location|Notes?|Albums?|Contact|File|Poll|位置情報|ノート|アルバム|連絡先|投票|位置訊息|位置|記事本|相簿"
     r"|ตำแหน่งที่ตั้ง|โน้ต|อัลบั้ม|위치|노트|앨범)\]"
 )

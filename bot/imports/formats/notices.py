@@ -84,8 +84,9 @@ def by_wording(text: str) -> Dropped | None:
     """What the text stands for, if it is a deletion, a call, a live location or an undelivered message."""
     if section := section_of(text):
         return _REASONS.get(section)
-    outcome = _CALL_OUTCOME.search(text, 9, 100) if ", " in text or ". " in text else None
-    return Dropped.MEDIA if outcome and section_of(text[: outcome.start()]) == "call" else None
+    outcome = _CALL_OUTCOME.search(text, 0, 100) if ", " in text or ". " in text else None
+    is_call = outcome and section_of(text[: outcome.start()]) in ("call", "kind of call")
+    return Dropped.MEDIA if is_call else None
 
 
 def after_own_name(text: str, sender: str) -> str | None:

@@ -204,6 +204,8 @@ class _Chat:
         if name in self.names and ":" not in name:
             return _person(name), body
         line = content.partition("\n")[0]
+        if line.endswith(":") and line[:-1] in self.names:  # an empty body, whose space an editor has cut
+            return _person(line[:-1]), content[len(line) :]
         is_spaced = bool(colon) and len(name) < len(line)
         short = re.split("[:：]", line, maxsplit=1)[0]  # some exports leave out the space
         if short != line and (short in self.names or (not is_spaced and _NAME_WITHOUT_SPACE.match(line))):
