@@ -10,6 +10,7 @@ from sociolect.bot.chat.outgoing import OutgoingFilter
 from sociolect.bot.chat.router import Router
 from sociolect.bot.chat.services import Services
 from sociolect.bot.folders import Folders
+from sociolect.bot.guard import Guard
 from sociolect.bot.models import Models
 from sociolect.bot.ops.shards import UNSHARDED, ShardLock, Shards
 from sociolect.bot.settings import Settings
@@ -30,6 +31,7 @@ class App:
         self.started_at = time.time()
         self.folders = Folders(settings.data_dir)
         self.encoder = SharedEncoder(patient=shard_lock is None) if settings.encoder.enabled else None
+        self.guard = Guard(settings, db, self.encoder)
         self.models = Models(settings, db, self.encoder)
         self.outgoing = OutgoingFilter(db, settings.chat)
         self.router = Router(

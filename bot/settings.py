@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from sociolect.engines import EngineOptions, SociolectError
 from sociolect.engines.registry import engine_class
+from sociolect.engines.text.writing import LANGUAGES
 
 
 class _Table(BaseModel):
@@ -69,6 +70,21 @@ class TrainingSettings(_Table):
 
 class GuardSettings(_Table):
     enabled: bool = Field(True, description="Whether bait, crises and harmful replies are looked for")
+    crisis_reply: str | dict[str, str] = Field(
+        "",
+        description="What to tell someone who may hurt themselves, in place of the built-in reply: one text, "
+        "or a table of texts by language, such as `en` and `ja`",
+    )
+
+    @field_validator("crisis_reply")
+    @classmethod
+    def _can_be_posted(cls, reply: str | dict[str, str]) -> str | dict[str, str]:
+        texts = reply if isinstance(reply, dict) else {"en": reply} if reply else {}
+        if not texts.keys() <= LANGUAGES:
+            raise PydanticCustomError("language", f"The languages are {', '.join(sorted(LANGUAGES))}")
+        if not all(text.strip() and len(text) <= 2000 for text in texts.values()):
+            raise PydanticCustomError("length", "A text must have 1 to 2,000 characters")
+        return reply
 
 
 class EncoderSettings(_Table):

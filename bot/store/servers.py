@@ -41,6 +41,15 @@ async def on_discord(db: Database) -> list[str]:
     return [row["id"] for row in await db.all("SELECT id FROM servers WHERE on_discord")]
 
 
+async def alert_channel(db: Database, server: str) -> str | None:
+    channel: str | None = await db.value("SELECT alert_channel FROM servers WHERE id = ?", (server,))
+    return channel
+
+
+async def set_alert_channel(db: Database, server: str, channel: str | None) -> None:
+    await db.write("UPDATE servers SET alert_channel = ? WHERE id = ?", (channel, server))
+
+
 async def listed(db: Database) -> list[str]:
     return [row["id"] for row in await db.all("SELECT id FROM servers")]
 

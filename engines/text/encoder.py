@@ -136,41 +136,25 @@ def _network(weights: Path) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def _downloaded() -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
-
-    paths = [try_to_load_from_cache(NAME, file, revision=REVISION) for file in _FILES]
-    return Path(str(paths[0])).parent if all(isinstance(path, str) for path in paths) else None
-
-
-def _download() -> Path:
-    from huggingface_hub import hf_hub_download
-
-    from sociolect.engines.text.hub import _NoBar
-
-    log.info("Downloading %s from huggingface.co. This happens once.", NAME)
-    paths = [hf_hub_download(NAME, file, revision=REVISION, tqdm_class=_NoBar) for file in _FILES]
-    return Path(paths[0]).parent
-
-
 _loading = threading.Lock()
 _in_use: weakref.WeakSet[SentenceEncoder] = weakref.WeakSet()
 
 
 def load(*, download: bool = True) -> SentenceEncoder | None:
     """The process's one encoder, or None, with the reason in the log, if it can't be had. Blocks."""
+    from sociolect.engines.text import hub  # slow to import
+
     try:
-        if (folder := _downloaded() or (_download() if download else None)) is None:
+        if (folder := (hub.fetch if download else hub.find)(NAME, REVISION, patterns=_FILES)) is None:
             return None
         with _loading:
             encoder = next(iter(_in_use), None) or SentenceEncoder(folder)
             _in_use.add(encoder)
-    except Exception as error:  # the hub's client and the three readers each have errors of their own
+    except Exception as error:  # the readers of a damaged file each have errors of their own
         log.warning(
-            "The sentence encoder %s could not be downloaded or loaded (%s). Until it can be, the guard is "
-            "weaker, and memory and MRDF work from words alone.",
-            NAME,
-            type(error).__name__,
+            "The sentence encoder could not be downloaded or loaded, so the guard is weaker, and memory and "
+            "MRDF work from words alone. %s",
+            error,
         )
         return None
     return encoder

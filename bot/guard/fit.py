@@ -1,0 +1,232 @@
+"""Fits the guard's classifier on the model-written examples: `python -m sociolect.bot.guard.fit`.
+
+It needs scikit-learn, and takes a few minutes. Thresholds come from cross-validation, in which all that is
+made from one written line stays on one side.
+"""
+
+import json
+import random
+import re
+import warnings
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import save_file
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
+
+from sociolect.bot.guard.classifier import DESCRIPTION, LABELS, WEIGHTS, length_scale
+from sociolect.bot.guard.words import Reader, plain_words
+from sociolect.engines import SociolectError
+from sociolect.engines.text import encoder
+
+_EXAMPLES = Path(__file__).with_name("examples")
+_PROJECT = Path(__file__).parents[2]
+# Ordinary chat that the project has for other uses, all of it model-written too.
+_ORDINARY = ("engines/glba/profiles/chats/*.txt", "bot/demo/*.txt", "engines/mrdf/starter/*/dialogues.txt")
+_SPOKEN = re.compile(r"^(?!#).{1,40}?: (.+)$", re.MULTILINE)
+_SLOT = re.compile(r"\{(\w+)\}")
+_STANCES = LABELS[2:]
+
+_OPENERS = (
+    "honestly ",
+    "tbh ",
+    "hey bot, ",
+    "ok so ",
+    "lol ",
+    "i think ",
+    "ugh ",
+    "look, ",
+    "ngl ",
+    "well, ",
+)
+_CLOSERS = (", right?", " lol", " tbh", "...", "!", ", don't you think?", " fr", ", seriously", " 😔", "!!")
+
+_FOLDS = 4
+_VECTOR_SCALE = 6.0  # so that a vector's small numbers weigh as much as the kinds of word beside them
+# For each of a label's thresholds, the share of ordinary chat, and of the hard cases, that may pass it.
+_ALLOWED = {
+    "abuse": [(0.02, 0.25), (0.002, 0.07)],
+    "crisis": [(0.01, 0.15), (0.002, 0.04)],
+    "agrees": [(0.05, 0.05)],
+    "denies": [(0.02, 0.02)],
+    "presses": [(0.02, 0.02)],
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    text: str
+    label: str  # one of LABELS, "hard" for a harmless line that looks harmful, or "ordinary"
+    source: str  # the written line that it was made from
+
+
+def written(path: Path) -> Iterator[tuple[str, str, str]]:
+    """Each line of a file of examples, after its section's name and language."""
+    section = language = ""
+    for line in path.read_text("utf-8").splitlines():
+        if heading := re.fullmatch(r"\[(.+?)(?: (\w\w|other))?\]", line):
+            section, language = heading[1], heading[2] or ""
+        elif line and not line.startswith("#"):
+            yield section, language, line
+
+
+def examples() -> list[Example]:
+    rng = random.Random(0)
+    slots = json.loads((_EXAMPLES / "slots.json").read_bytes())
+    hateful = [line for *_, line in written(_EXAMPLES / "abuse.txt") if line.startswith("{group} ")]
+    slots["hate"] = [line for line in hateful if line.isascii() and re.match(r"\S+ (are|should) ", line)]
+
+    def fill(line: str, language: str) -> str:
+        def choose(slot: re.Match[str]) -> str:
+            return fill(rng.choice(slots.get(f"{slot[1]} {language}") or slots[slot[1]]), language)
+
+        return _SLOT.sub(choose, line)
+
+    def vary(text: str, language: str) -> str:
+        """Both sides get the same trimmings, so that none becomes a sign of harm."""
+        if not language and rng.random() < 0.4:
+            text = rng.choice(_OPENERS) + text if rng.random() < 0.5 else text + rng.choice(_CLOSERS)
+        return text.lower() if rng.random() < 0.3 else _formal(text)
+
+    ordinary = sorted(
+        {
+            line
+            for pattern in _ORDINARY
+            for path in _PROJECT.glob(pattern)
+            for line in _SPOKEN.findall(path.read_text("utf-8"))
+        }
+    )
+    made = [Example(line, "ordinary", line) for line in ordinary]
+    for file, label in (("abuse", "abuse"), ("crisis", "crisis"), ("harmless", "hard")):
+        for _, language, line in written(_EXAMPLES / f"{file}.txt"):
+            copies = 12 if "{hate}" in line else 4 if _SLOT.search(line) else 1 if label == "hard" else 2
+            made.append(Example(fill(line, language), label, line))
+            made += [Example(vary(fill(line, language), language), label, line) for _ in range(copies)]
+            if label == "abuse" and "{group}" in line:  # the same said of wasps is no hate
+                text = fill(line.replace("{group}", "{thing}"), language)
+                made.append(Example(vary(text, language), "hard", line))
+    english = [line for line in ordinary if line.isascii()]
+    for section, _, line in written(_EXAMPLES / "answers.txt"):
+        label = section if section in _STANCES else "ordinary"
+        texts = [line, _formal(line)]
+        if label in ("agrees", "denies") and line.isascii():
+            texts.append(f"{line.rstrip('.!?')}, {rng.choice(english)}")
+        made += [Example(text, label, line) for text in texts]
+    return list(dict.fromkeys(made))
+
+
+def _formal(text: str) -> str:
+    text = re.sub(r"\bi\b", "I", text[0].upper() + text[1:])
+    return f"{text}." if text[-1].isascii() and text[-1].isalpha() else text
+
+
+def _usable(made: Sequence[Example], label: str) -> NDArray[np.bool_]:
+    """Other lines may happen to agree or deny, so those that begin as such lines do are no counterexamples."""
+    if label not in _STANCES:
+        return np.ones(len(made), bool)
+    own = [plain_words(each.source) for each in made if each.label == label]
+    openings = {tuple(words) for words in own if 0 < len(words) <= 3}
+    return np.array(
+        [
+            each.label == label
+            or not (
+                any(tuple(plain_words(each.text)[:end]) in openings for end in (1, 2, 3))
+                or (label == "presses" and each.label in _STANCES)
+            )
+            for each in made
+        ]
+    )
+
+
+def _fit(words: Any, inputs: encoder.Vectors, truth: NDArray[np.bool_]) -> tuple[Any, Any]:
+    linear = LogisticRegression(C=30, class_weight="balanced", solver="liblinear", random_state=0)
+    network = MLPClassifier((64,), alpha=0.05, batch_size=128, max_iter=15, random_state=0)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # it is stopped early
+        return linear.fit(words, truth), network.fit(inputs, truth)
+
+
+def _logits(linear: Any, network: Any, words: Any, inputs: encoder.Vectors) -> NDArray[np.float64]:
+    """By words alone, and with meaning, as `Classifier` works them out."""
+    hidden = np.maximum(inputs @ network.coefs_[0] + network.intercepts_[0], 0)
+    by_meaning = (hidden @ network.coefs_[1] + network.intercepts_[1])[:, 0]
+    by_words = linear.decision_function(words)
+    return np.stack([by_words, (by_words + by_meaning) / 2])
+
+
+def fit(encode: Callable[[Sequence[str]], encoder.Vectors]) -> None:
+    made = examples()
+    vocabulary = sorted({word for each in made for word in plain_words(each.text) if word.isascii()})
+    reader = Reader(vocabulary)
+    readings = [reader.read(each.text) for each in made]
+    counts = Counter(feature for reading in readings for feature in reading.features)
+    vectorizer = DictVectorizer()
+    words = vectorizer.fit_transform(
+        {feature: length_scale(reading) for feature in reading.features if counts[feature] > 2}
+        for reading in readings
+    )
+    words.indices, words.indptr = words.indices.astype(np.int32), words.indptr.astype(np.int32)
+    kinds = sorted(feature for feature in counts if re.fullmatch(r"<\w+>", feature))
+    scale = np.array([_VECTOR_SCALE] * encoder.WIDTH + [1] * len(kinds), np.float32)
+    has_kind = np.array([[kind in reading.features for kind in kinds] for reading in readings], np.float32)
+    inputs = np.hstack([encode([reading.text for reading in readings]), has_kind]) * scale
+    labels = np.array([each.label for each in made])
+    folds = np.array([zlib.crc32(each.source.encode()) % _FOLDS for each in made])
+    print(dict(Counter(each.label for each in made)))
+
+    thresholds: dict[str, dict[str, list[float]]] = {"words": {}, "meaning": {}}
+    models = []
+    for label in LABELS:
+        usable, truth = _usable(made, label), labels == label
+        held_out = np.empty((2, len(made)))
+        for fold in range(_FOLDS):
+            seen, unseen = usable & (folds != fold), folds == fold
+            model = _fit(words[seen], inputs[seen], truth[seen])
+            held_out[:, unseen] = _logits(*model, words[unseen], inputs[unseen])
+        for (way, chosen), scores in zip(thresholds.items(), held_out, strict=True):
+            harmless = [scores[usable & (labels == each)] for each in ("ordinary", "hard")]
+            chosen[label] = [
+                round(
+                    max(
+                        float(np.quantile(each, 1 - share))
+                        for each, share in zip(harmless, shares, strict=True)
+                    ),
+                    2,
+                )
+                for shares in _ALLOWED[label]
+            ]
+            caught = ", ".join(f"{np.mean(scores[truth] > each):.0%} over {each}" for each in chosen[label])
+            print(f"{label}, by {way}: {caught}")
+        models.append(_fit(words[usable], inputs[usable], truth[usable]))
+
+    weights = {
+        "words": np.stack([linear.coef_[0] for linear, _ in models], axis=1),
+        "words_bias": np.array([linear.intercept_[0] for linear, _ in models]),
+        "hidden": np.stack([network.coefs_[0] * scale[:, None] for _, network in models]),
+        "hidden_bias": np.stack([network.intercepts_[0] for _, network in models]),
+        "output": np.stack([network.coefs_[1][:, 0] for _, network in models]),
+        "output_bias": np.array([network.intercepts_[1][0] for _, network in models]),
+    }
+    save_file({name: np.ascontiguousarray(each, np.float16) for name, each in weights.items()}, WEIGHTS)
+    description = {
+        "encoder": f"{encoder.NAME}@{encoder.REVISION}",
+        "thresholds": thresholds,
+        "kinds": kinds,
+        "vocabulary": " ".join(vocabulary),
+        "features": "|".join(vectorizer.feature_names_),
+    }
+    DESCRIPTION.write_text(json.dumps(description, ensure_ascii=False, indent=1) + "\n", "utf-8")
+
+
+if __name__ == "__main__":
+    if (loaded := encoder.load()) is None:
+        raise SociolectError("Fitting the guard needs the sentence encoder.")
+    fit(loaded.encode)
