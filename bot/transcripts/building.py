@@ -11,8 +11,7 @@ from sociolect.bot.store.database import Database
 from sociolect.bot.transcripts.cleaning import SpamFilter, is_command, mask
 from sociolect.bot.transcripts.pairing import ParsedMessage, Roster, pair
 from sociolect.bot.wording import counted
-from sociolect.engines import Transcript
-from sociolect.engines.learning import Transcript, Utterance
+from sociolect.engines import Transcript, Utterance
 
 _SILENCE_SECONDS = 3 * 60 * 60  # any longer ends a sitting
 _STRETCH = 300  # messages to a transcript
