@@ -130,7 +130,7 @@ def _formal(text: str) -> str:
 
 
 def _usable(made: Sequence[Example], label: str) -> NDArray[np.bool_]:
-    """Other lines may happen to agree or deny, so those that begin as such lines do are no counterexamples."""
+    """Other lines may happen to agree or deny, so one that begins that way is no counterexample."""
     if label not in _STANCES:
         return np.ones(len(made), bool)
     own = [plain_words(each.source) for each in made if each.label == label]
@@ -160,6 +160,11 @@ def _logits(linear: Any, network: Any, words: Any, inputs: encoder.Vectors) -> N
     by_meaning = (hidden @ network.coefs_[1] + network.intercepts_[1])[:, 0]
     by_words = linear.decision_function(words)
     return np.stack([by_words, (by_words + by_meaning) / 2])
+
+
+def _threshold(harmless: Sequence[NDArray[np.float64]], shares: Sequence[float]) -> float:
+    lowest = (np.quantile(scores, 1 - share) for scores, share in zip(harmless, shares, strict=True))
+    return round(float(max(lowest)), 2)
 
 
 def fit(encode: Callable[[Sequence[str]], encoder.Vectors]) -> None:
@@ -193,16 +198,7 @@ def fit(encode: Callable[[Sequence[str]], encoder.Vectors]) -> None:
             held_out[:, unseen] = _logits(*model, words[unseen], inputs[unseen])
         for (way, chosen), scores in zip(thresholds.items(), held_out, strict=True):
             harmless = [scores[usable & (labels == each)] for each in ("ordinary", "hard")]
-            chosen[label] = [
-                round(
-                    max(
-                        float(np.quantile(each, 1 - share))
-                        for each, share in zip(harmless, shares, strict=True)
-                    ),
-                    2,
-                )
-                for shares in _ALLOWED[label]
-            ]
+            chosen[label] = [_threshold(harmless, shares) for shares in _ALLOWED[label]]
             caught = ", ".join(f"{np.mean(scores[truth] > each):.0%} over {each}" for each in chosen[label])
             print(f"{label}, by {way}: {caught}")
         models.append(_fit(words[usable], inputs[usable], truth[usable]))

@@ -231,4 +231,5 @@ async def _in_their_language(texts: dict[str, str], said: Sequence[Turn]) -> str
     if not theirs or len(texts) == 1:
         return texts["en"]
     sample = theirs[-1] if len(theirs[-1]) > 12 else " ".join(theirs[-2:])
-    return texts[await asyncio.to_thread(language_of, sample, texts.keys()) or "en"]
+    language = await asyncio.to_thread(language_of, sample, texts.keys())
+    return texts[language or "en"]
