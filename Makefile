@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TORCH := 2.13.0
+UV_INSTALL := $(BIN)/uv pip install --python $(BIN)/python --torch-backend auto
 
 .PHONY: chat demo run install test lint docs
 
@@ -33,12 +34,15 @@ docs: install
 
 # On Linux, plain `pip install torch` brings gigabytes of CUDA. So without a GPU, take the CPU build from
 # wherever pip is set to look; otherwise uv picks the build that suits the machine from PyTorch's own index.
+# The tested release has no wheel for macOS 13 or Python 3.15: those get the nearest older one, or a newer.
 .venv/.torch:
-	@$(PYTHON) -c 'import sys; sys.exit("Sociolect needs Python 3.11 or newer. Try: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
-	$(PYTHON) -m venv .venv
+	@command -v "$(PYTHON)" >/dev/null || { echo "Sociolect needs Python 3.11 or newer, and $(PYTHON) is not installed."; exit 1; }
+	@"$(PYTHON)" deploy/preflight.py
+	"$(PYTHON)" -m venv .venv
 	@echo "Installing PyTorch. This takes a few minutes, once."
 	@if ! nvidia-smi -L >/dev/null 2>&1 && $(BIN)/pip install -q "torch==$(TORCH)+cpu" 2>/dev/null; then :; else \
-		$(BIN)/pip install -q uv && $(BIN)/uv pip install --python $(BIN)/python --torch-backend auto "torch==$(TORCH)"; fi
+		$(BIN)/pip install -q uv && { $(UV_INSTALL) "torch>=2.9,<=$(TORCH)" 2>/dev/null || $(UV_INSTALL) "torch>=2.9"; } || \
+		{ echo "PyTorch could not be installed. If it has no build for this Python yet, delete .venv and try: make PYTHON=python3.13"; exit 1; }; fi
 	@touch $@
 
 .venv/.installed: .venv/.torch pyproject.toml

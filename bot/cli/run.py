@@ -43,10 +43,25 @@ def _start_logging() -> None:
 
 
 def _tune_interpreter() -> None:
-    # A full collection walks all of PyTorch's objects, and holds the event loop for a third of a second.
-    gc.set_threshold(*gc.get_threshold()[:2], 200)
+    gc.callbacks.append(_LibraryFreezer())
     # GLBA's thread gives up the GIL at every tensor operation, and a busy loop would keep it for 5 ms.
     sys.setswitchinterval(0.0001)
+
+
+class _LibraryFreezer:
+    """Takes big libraries out of the collector's sight once they are imported.
+
+    A full collection would walk all of PyTorch's objects, holding the event loop for a third of a second. And
+    Python makes one only when garbage may be a quarter of all that it tracks, so memory would climb on.
+    """
+
+    def __init__(self) -> None:
+        self._modules = 0
+
+    def __call__(self, phase: str, info: dict[str, int]) -> None:
+        if phase == "stop" and info["generation"] == 2 and len(sys.modules) > self._modules + 100:
+            self._modules = len(sys.modules)
+            gc.freeze()
 
 
 def _log_stray_failure(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

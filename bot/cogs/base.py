@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
-from typing import Any
-from weakref import WeakSet
+from typing import Any, ClassVar
+from weakref import WeakSet, WeakValueDictionary
 
 import discord
 from discord import app_commands
@@ -24,6 +24,8 @@ SlashCommand = app_commands.Command[Any, ..., Any] | app_commands.Group
 
 MAX_CHOICES = 25  # Discord's limit
 _GRACE_SECONDS = 2
+_BUTTON_PREFIX = "sociolect:"
+_EXPIRED = "Those buttons have expired, so that did nothing. Use the command again."
 _INTERRUPTED = "I was stopped before I had finished that. Try again once I'm back."
 
 
@@ -57,6 +59,8 @@ class Cog(commands.Cog):
             await interaction.response.defer(ephemeral=True, thinking=True)
         if interaction.guild_id is None:
             raise Refused("This command works only in a server.")
+        if interaction.is_user_integration() and not interaction.is_guild_integration():
+            raise Refused("This command works only in a server that has invited me.")
         if not self.may_use(interaction):
             raise Refused("You need the Manage Server permission for this.")
         await servers.ensure(self.app.db, server_of(interaction))
@@ -96,8 +100,14 @@ class Cog(commands.Cog):
             self._handlers[task] = interaction
             task.add_done_callback(lambda _: self._handlers.pop(task, None))
 
+    def handling(self) -> discord.Interaction[Any] | None:
+        """The command or click that the current task is answering."""
+        task = asyncio.current_task()
+        return self._handlers.get(task) if task else None
+
     async def cog_unload(self) -> None:
-        for view in self.buttons:
+        showing = [view for view in self.buttons if not view.is_finished()]
+        for view in showing:
             view.stop()
         if self._handlers:
             await asyncio.wait(self._handlers, timeout=_GRACE_SECONDS)
@@ -110,6 +120,7 @@ class Cog(commands.Cog):
             async with asyncio.timeout(_GRACE_SECONDS):
                 for interaction in interrupted:
                     await self.tell(interaction, _INTERRUPTED)
+                await asyncio.gather(*(view.on_timeout() for view in showing))
 
 
 class AdminCog(Cog):
@@ -122,13 +133,35 @@ class AdminCog(Cog):
 class Buttons(discord.ui.View):
     """Buttons under a private answer. A click is deferred, so `answer` then replaces that message."""
 
+    _by_id: ClassVar[WeakValueDictionary[str, "Buttons"]] = WeakValueDictionary()
+
     def __init__(self, cog: Cog) -> None:
-        super().__init__(timeout=600)
+        super().__init__(timeout=600)  # while the interaction's token can still edit the message
         self.cog = cog
         self.app = cog.app
+        self._interaction = cog.handling()
         cog.buttons.add(self)
+        for button in self.children:
+            if isinstance(button, discord.ui.Button):
+                button.custom_id = id_ = f"{_BUTTON_PREFIX}{button.custom_id}"
+                self._by_id[id_] = self
+
+    @classmethod
+    async def answer_if_dead(cls, interaction: discord.Interaction[Any]) -> None:
+        """A crash leaves buttons on show, and discord.py ignores a click on one."""
+        id_ = str((interaction.data or {}).get("custom_id"))
+        if id_.startswith(_BUTTON_PREFIX) and not ((view := cls._by_id.get(id_)) and not view.is_finished()):
+            with suppress(discord.InteractionResponded, *UNDELIVERED):
+                await interaction.response.edit_message(view=None)
+                await interaction.followup.send(_EXPIRED, ephemeral=True)
+
+    async def on_timeout(self) -> None:
+        if self._interaction:
+            with suppress(*UNDELIVERED):
+                await self._interaction.edit_original_response(view=None)
 
     async def interaction_check(self, interaction: discord.Interaction[Any], /) -> bool:
+        self._interaction = interaction
         self.cog.track(interaction)
         await interaction.response.defer()
         return True

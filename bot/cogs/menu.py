@@ -1,12 +1,14 @@
 """Puts the slash commands on the bot's tree, side by side or under one group, and takes them off again."""
 
 from collections.abc import Sequence
+from typing import Any
 
+import discord
 from discord import app_commands
 from discord.ext import commands
 
 from sociolect.bot.app import App
-from sociolect.bot.cogs.base import Cog, SlashCommand
+from sociolect.bot.cogs.base import Buttons, Cog, SlashCommand
 from sociolect.engines import SociolectError
 
 _DESCRIPTION = "Chat in this server's voices."
@@ -21,12 +23,18 @@ class MenuCog(Cog):
     async def cog_load(self) -> None:
         self._refuse_clashes()
         for command in self.offered:
+            # Unset, they would follow a user's install into servers that the bot is not in.
+            command.allowed_installs = app_commands.AppInstallationType(guild=True, user=False)
             self.bot.tree.add_command(command)
 
     async def cog_unload(self) -> None:
         for command in self.offered:
             if self.bot.tree.get_command(command.name) is command:
                 self.bot.tree.remove_command(command.name)
+
+    @commands.Cog.listener()
+    async def on_interaction(self, interaction: discord.Interaction[Any]) -> None:
+        await Buttons.answer_if_dead(interaction)
 
     def _refuse_clashes(self) -> None:
         taken = [f"/{command.name}" for command in self.offered if self.bot.tree.get_command(command.name)]

@@ -40,13 +40,16 @@ class PrivacyCog(Cog, commands.GroupCog, group_name="privacy"):
             "You have **opted out**: nothing new is logged."
             if member.opted_out
             else f"Your messages are logged where I'm on{f', and kept for {days:g} days' if days else ''}.",
-            "I **learn** from them, and may repeat one in the channel where you wrote it."
+            "I **learn** from what is logged, and may repeat one in the channel where you wrote it."
             if learning
-            else "I do **not** learn from them.",
+            else "I do **not** learn from what is logged.",
             f"Reply style: **{literal(member.style or 'none')}**. "
             f"Style you teach: **{literal(member.teaches or 'none')}**.",
-            "If you are in a chat imported from another app, an admin can undo that import, and my "
-            "operator can erase you from it.",
+            f"Of your messages, **{held.imported:,}** came from imported chats. Unless you opt out, I learn "
+            "from those, and may repeat or recall one anywhere in this server."
+            if held.imported
+            else "If you are in a chat imported from another app, an admin can link its voice to you or undo "
+            "the import, and my operator can erase you from it.",
         ]
         if settings.privacy.policy_url:
             lines.append(f"Privacy policy, and where to report a problem: {settings.privacy.policy_url}")

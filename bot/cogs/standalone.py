@@ -69,7 +69,8 @@ async def run(settings: Settings, token: str, shards: Shards) -> None:
     except discord.PrivilegedIntentsRequired as error:
         raise SociolectError(
             "The Message Content intent is off. In the Developer Portal, open Bot and turn it on under "
-            "Privileged Gateway Intents."
+            "Privileged Gateway Intents. Above 10,000 users the switch is locked, and you must apply for the "
+            "intent there: see docs/operating.md."
         ) from error
     except discord.ConnectionClosed as error:
         advice = " It needs a higher --shard-count." if error.code == _SHARDING_REQUIRED else ""

@@ -1,7 +1,9 @@
 import asyncio
+import runpy
 import sqlite3
 from contextlib import closing
 from importlib.resources import files
+from pathlib import Path
 
 import pytest
 
@@ -54,6 +56,29 @@ async def test_a_file_that_is_no_database_is_refused_and_left_alone(tmp_path):
     with pytest.raises(SociolectError, match="backup"):
         await Database.open(tmp_path / "db")
     assert (tmp_path / "db").read_text() == "my shopping list" * 100
+
+
+async def test_an_old_sqlite_is_named_before_anything_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(SociolectError, match=r"needs SQLite 3\.35"):
+        await Database.open(tmp_path / "db")
+    assert not (tmp_path / "db").exists()
+
+
+@pytest.mark.parametrize(
+    ("lacking", "advice"),
+    [
+        ({"platform.system": lambda: "Darwin", "platform.machine": lambda: "x86_64"}, "Intel Macs"),
+        ({"platform.system": lambda: "Linux", "platform.libc_ver": lambda: ("", "")}, "glibc"),
+        ({"sqlite3.sqlite_version_info": (3, 34, 1), "importlib.util.find_spec": bool}, "uv python install"),
+    ],
+)
+def test_make_says_what_a_system_lacks(monkeypatch, lacking, advice):
+    missing = runpy.run_path(str(Path(__file__).parents[2] / "deploy/preflight.py"))["missing"]
+    with monkeypatch.context() as patch:
+        for name, value in lacking.items():
+            patch.setattr(name, value)
+        assert advice in missing()
 
 
 async def test_erasing_a_server_reaches_every_table(app):

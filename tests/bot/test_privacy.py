@@ -1,12 +1,16 @@
 """Members' control of their data, and what is left on disk afterwards."""
 
 import json
+import subprocess
+import sys
+import time
 
 import pytest
 
 from sociolect.bot import privacy
 from sociolect.bot.app import App
 from sociolect.bot.archive import StoredArchive
+from sociolect.bot.message import Message
 from sociolect.bot.ops import upkeep
 from sociolect.bot.store import groups, log, messages, people, servers, versions
 from tests.chats import files_holding, learnt, store, train, under_way
@@ -127,6 +131,73 @@ async def test_training_in_another_process_is_discarded_if_someone_is_forgotten_
     await job.wait()
     assert "erased during training" in job.summary()
     assert files_holding(app.folders.root, SECRET) == []
+
+
+async def test_an_edit_after_opting_out_is_not_stored_and_takes_the_old_text_away(world):
+    await world.enable("parrot")
+    sent = await world.ann.send(world.channel, "before")
+    await world.command(world.ann, "privacy optout")
+    await world.ann.edit(sent, SECRET)
+    assert await world.logged() == []
+
+
+async def test_a_server_known_only_by_a_command_is_erased_if_it_left_while_the_bot_was_away(world):
+    await world.command(world.admin, "import list")
+    await servers.ensure(world.app.db, "12345")  # made in the terminal, ahead of an invitation
+    await world.env.bot.get_cog("SociolectLifecycleCog")._notice_departures(joined=set())
+    await upkeep.every_hour(world.app, time.time() + 9999 * DAY)
+    assert await servers.listed(world.app.db) == ["12345"]
+
+
+async def test_a_deleted_channel_takes_its_threads_and_old_deletions_expire(app):
+    for thread, channel in (("11", "1"), ("21", "2")):
+        await log.BatchedLog(app.db).add(
+            "local", Message(thread, thread, "7", "Ann", f"in {thread}"), channel
+        )
+    await log.delete_conversation(app.db, "local", "1")
+    assert [message.text async for message in messages.stored(app.db, "local")] == ["in 21"]
+    await log.delete(app.db, "local", "21", ["21"])
+    for days, left in ((29, 1), (31, 0)):
+        await upkeep.every_hour(app, time.time() + days * DAY)
+        assert await app.db.value("SELECT count(*) FROM deletions") == left
+
+
+async def test_buttons_are_taken_away_when_they_expire_or_when_clicked_after_a_crash(world):
+    await world.enable("parrot")
+    await world.say(world.ann, SECRET)
+    cog = world.env.bot.get_cog("SociolectPrivacyCog")
+    asked = await world.ann.slash(world.channel, "privacy forget")
+    assert asked.response.components
+    await world.env.advance_time(601)
+    assert not asked.response.components
+
+    asked = await world.ann.slash(world.channel, "privacy forget")
+    for view in cog.buttons:
+        view.stop()
+    clicked = await world.ann.click(asked.response.message, label="Confirm")
+    assert "expired" in clicked.followups[0].content and not asked.response.components
+    assert await world.logged() == [SECRET]
+
+
+async def test_commands_are_offered_to_server_installs_only(world):
+    tree = world.env.bot.tree
+    assert {tuple(command.to_dict(tree)["integration_types"]) for command in tree.get_commands()} == {(0,)}
+
+
+async def test_a_paused_export_keeps_nothing_of_a_forgotten_person_alive(app):
+    await store(app, f"ann: {SECRET}")
+    await app.db.write(
+        "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5000)"
+        " INSERT INTO messages (server, conversation, id, author, author_name, text, source)"
+        " SELECT 'local', 'filler', i, 'bob', 'bob', 'more than a pipe holds', 'import' FROM n"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-m", "sociolect.bot.cli", "export"], stdout=subprocess.PIPE
+    ) as less:
+        assert less.stdout.readline()
+        await privacy.forget(app, "local", ["ann"])
+        assert files_holding(app.folders.root, SECRET) == []
+        assert len(less.stdout.readlines()) == 5000
 
 
 async def test_what_may_be_quoted_where(app):
