@@ -1,6 +1,7 @@
 """Made-up chats of any length, written as each app would export them."""
 
 import csv
+import html
 import json
 import random
 from datetime import UTC, datetime, timedelta
@@ -61,6 +62,41 @@ def telegram(lines, folder):
         for line in lines
     )
     _write_list(folder / "result.json", '{"chats": {"list": [{"id": 1, "messages": [', messages, "]}]}}")
+
+
+def telegram_html(lines, folder):
+    for number, on_page in groupby(lines, lambda line: (line.number - 1) // 1000):
+        with (folder / f"messages{number + 1 if number else ''}.html").open("w", encoding="utf-8") as out:
+            out.write('<!DOCTYPE html>\n<html>\n<body>\n<div class="history">\n')
+            for line in on_page:
+                text = html.escape(line.text).replace("\n", "<br>")
+                out.write(
+                    f'<div class="message default clearfix" id="message{line.number}">\n<div class="body">\n'
+                    f'<div class="pull_right date details" title="{line.when:%d.%m.%Y %H:%M:%S}">\n</div>\n'
+                    f'<div class="from_name">\n{line.name}\n</div>\n'
+                    f'<div class="text">\n{text}\n</div>\n</div>\n</div>\n'
+                )
+            out.write("</div>\n</body>\n</html>\n")
+
+
+def line_text(lines, folder):
+    with (folder / "chat.txt").open("w", encoding="utf-8") as out:
+        out.write("[LINE] Chat history in Hikers\n")
+        for day, of_day in groupby(lines, lambda line: line.when.date()):
+            out.write(f"\n{day:%Y/%m/%d(%a)}\n")
+            for line in of_day:
+                text = '"{}"'.format(line.text.replace('"', '""')) if "\n" in line.text else line.text
+                out.write(f"{line.when:%H:%M}\t{line.name}\t{text}\n")
+
+
+def sigtop(lines, folder):
+    with (folder / "Hikers.txt").open("w", encoding="utf-8") as out:
+        out.write("Conversation: Hikers\n\n")
+        out.writelines(
+            f"From: {line.name} (+155501{line.person})\nType: incoming\n"
+            f"Sent: {line.when:%a, %d %b %Y %H:%M:%S %z}\n\n{line.text}\n\n"
+            for line in lines
+        )
 
 
 def messenger(lines, folder):
@@ -161,6 +197,9 @@ WRITERS = {
     for writer in (
         whatsapp,
         telegram,
+        telegram_html,
+        line_text,
+        sigtop,
         messenger,
         discord_chat_exporter,
         discord_package,

@@ -53,7 +53,7 @@ def damaged(content, chance):
 def samples(scratch, folders):
     for name, writer in WRITERS.items():
         (scratch / name).mkdir()
-        writer(chat(5), scratch / name)
+        writer(chat(6), scratch / name)
     paths = sorted(path for folder in (scratch, *folders) for path in folder.rglob("*") if path.is_file())
     return [(path.name, path.read_bytes()) for path in paths if path.stat().st_size < 10_000]
 
