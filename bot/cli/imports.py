@@ -42,8 +42,8 @@ async def import_(
 ) -> None:
     """Store chat exports: files, zips or folders.
 
-    Reads WhatsApp, Telegram, Messenger, Instagram, DiscordChatExporter, Discord's data package, Slack, CSV
-    and JSON Lines. Importing a chat again adds only what is new.
+    Reads WhatsApp, Telegram, LINE, Signal, Messenger, Instagram, DiscordChatExporter, Discord's data
+    package, Slack, CSV and JSON Lines. Importing a chat again adds only what is new.
     """
     wishes, task = Wishes.parse(groups, voices), asyncio.current_task()
     with tqdm(desc="reading", unit=" messages", unit_scale=True, leave=False, delay=1, disable=None) as bar:
@@ -56,11 +56,7 @@ async def import_(
         summary = import_paths(app.db.path, server, paths, wishes, date_order, progress)
     for warning in report.warnings(summary):
         click.echo(warning, err=True)
-    click.echo(
-        report.imported(
-            summary, report.in_terminal(app.settings, server), app.settings.training.use_discord_logs
-        )
-    )
+    click.echo(await report.imported(app, server, summary, report.in_terminal(app.settings, server)))
 
 
 class _ListsByDefault(click.Group):

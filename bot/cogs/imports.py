@@ -36,7 +36,7 @@ class ImportsCog(AdminCog, commands.GroupCog, group_name="import"):
 
     @app_commands.command()
     @app_commands.describe(
-        file="A WhatsApp, Telegram, Messenger, Instagram, Discord, Slack or CSV export, zipped or not",
+        file="An export from WhatsApp, Telegram, LINE and others, or a CSV. Zip it if it is over 10 MB",
         voices=_VOICES,
         groups="Put authors in groups, as in: Ana=pirate; Bo Lind=bard",
         date_order="How to read a date such as 01/02/24, where the file doesn't show it",
@@ -66,9 +66,7 @@ class ImportsCog(AdminCog, commands.GroupCog, group_name="import"):
             summary = await _fetch_and_import(file, upload)
         finally:
             self._running.remove(server)
-        text = report.imported(
-            summary, report.in_discord(self.app.settings), self.app.settings.training.use_discord_logs
-        )
+        text = await report.imported(self.app, server, summary, report.in_discord(self.app.settings))
         await answer_at_length(self.app, interaction, "\n".join([*report.warnings(summary), text]))
 
     @app_commands.command(name="list")

@@ -1,18 +1,23 @@
 """What is said about imports, in the same words in the terminal and in Discord."""
 
+import asyncio
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from sociolect.bot.app import App
 from sociolect.bot.imports.formats.format import Dropped
 from sociolect.bot.imports.grouping import VOICE_MESSAGES, Grouping
 from sociolect.bot.imports.reading import abridge
 from sociolect.bot.imports.service import Summary
 from sociolect.bot.settings import Settings
-from sociolect.bot.store.imports import Import, Undone
+from sociolect.bot.store.imports import Import, Undone, latest_texts
 from sociolect.bot.wording import counted, printable, slash
 
 _NAMES_SHOWN = 10
+_REPEATS_SHOWN = 3
+_SAMPLE = 20_000  # messages in which repeats are counted
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,27 +28,30 @@ class Commands:
     group: str
     undo: str
     style: str
+    memory_off: str  # up to the import's number
 
 
 def in_discord(settings: Settings) -> Commands:
-    names = ("retrain start", "import group", "import undo", "style")
-    return Commands(*(slash(settings, name).strip("`") for name in names))
+    names = ("retrain start", "import group", "import undo", "style", "memory off")
+    train, group, undo, style, memory = (slash(settings, name).strip("`") for name in names)
+    return Commands(train, group, undo, style, f"{memory} import:")
 
 
 def in_terminal(settings: Settings, server: str) -> Commands:
     option = "" if server == "local" else f" --server {server}"
     train, group, undo = (f"sociolect {name}{option}" for name in ("train", "imports group", "imports undo"))
-    return Commands(train, group, undo, in_discord(settings).style)
+    return Commands(train, group, undo, in_discord(settings).style, f"sociolect memory off{option} --import ")
 
 
 def warnings(summary: Summary) -> list[str]:
     return [f"Warning: skipped {fault}" for fault in abridge(summary.faults)]
 
 
-def imported(summary: Summary, commands: Commands, use_discord_logs: bool) -> str:
-    return "\n".join(
-        [*_findings(summary, commands), "", *_advice(summary, commands, use_discord_logs)]
-    ).strip()
+async def imported(app: App, server: str, summary: Summary, commands: Commands) -> str:
+    texts = await latest_texts(app.db, server, summary.key, _SAMPLE) if summary.key else []
+    findings = [*_findings(summary, commands), *await asyncio.to_thread(_repeats, texts)]
+    advice = _advice(summary, commands, app.settings.training.use_discord_logs)
+    return "\n".join([*findings, "", *advice]).strip()
 
 
 def regrouped(grouping: Grouping, commands: Commands) -> str:
@@ -86,6 +94,19 @@ def _findings(summary: Summary, commands: Commands) -> Iterator[str]:
     yield from _groups(summary.grouping, commands)
 
 
+def _repeats(texts: Sequence[str]) -> list[str]:
+    """A notice in a wording that no reader knows shows up as a long line that keeps coming back."""
+    counts = Counter(text for text in texts if len(text.encode()) >= 16 and any(map(str.isalpha, text[:16])))
+    often = [
+        f"“{_one_line(text, 60)}” ({count:,})"
+        for text, count in counts.most_common(_REPEATS_SHOWN)
+        if count >= 3
+    ]
+    among = f" of the last {_SAMPLE:,}" if len(texts) == _SAMPLE else ""
+    advice = "If the app wrote one, undo the import and remove those lines from the file."
+    return [f"Most repeated{among}: {', '.join(often)}. {advice}"] if often else []
+
+
 def _groups(grouping: Grouping, commands: Commands) -> Iterator[str]:
     if grouping.grouped:
         yield f"Groups: {_some([f'{author} → {group}' for author, group in grouping.grouped.items()])}."
@@ -117,6 +138,11 @@ def _advice(summary: Summary, commands: Commands, use_discord_logs: bool) -> Ite
         return
     if found.messages > found.from_discord:
         yield "An import counts as published to the whole server: MRDF may quote it in any channel."
+    if summary.added and found.messages > found.from_discord:
+        yield (
+            "While memory is on, voices can disclose what was said in this chat to everyone in the server."
+            f" To turn it off for this import: `{commands.memory_off}{summary.key}`."
+        )
     yield "Ask the people in it whether they agree, if you haven't."
     if found.messages > unusable:
         yield f"Next: `{commands.train}` learns from it."
@@ -127,7 +153,11 @@ def _advice(summary: Summary, commands: Commands, use_discord_logs: bool) -> Ite
 
 
 def _people(people: Sequence[tuple[str, int]], shown: int) -> str:
-    return _some([f"{printable(' '.join(name[:40].split()))} ({count:,})" for name, count in people], shown)
+    return _some([f"{_one_line(name, 40)} ({count:,})" for name, count in people], shown)
+
+
+def _one_line(text: str, width: int) -> str:
+    return printable(" ".join(text[:width].split())) + "…" * (len(text) > width)
 
 
 def _some(names: Sequence[str], shown: int = _NAMES_SHOWN) -> str:

@@ -66,3 +66,10 @@ async def extent(db: Database, server: str, key: int) -> Extent:
         f"SELECT 1 FROM messages WHERE {OF_IMPORT} AND source != 'discord' LIMIT 1", dict(row)
     )
     return Extent(key, row["first_key"], row["last_key"], discord_only=other is None)
+
+
+async def latest_texts(db: Database, server: str, key: int, limit: int) -> list[str]:
+    """Those that an import stored last."""
+    row = await db.one("SELECT * FROM imports WHERE server = ? AND key = ?", (server, key))
+    query = f"SELECT text FROM messages WHERE {OF_IMPORT} ORDER BY key DESC LIMIT :limit"
+    return [text for (text,) in await db.all(query, dict(row) | {"limit": limit})] if row else []

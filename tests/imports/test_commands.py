@@ -2,11 +2,12 @@
 
 import asyncio
 import json
+import queue
 
 import pytest
 
 from sociolect.bot import privacy
-from sociolect.bot.imports import Wishes, import_paths
+from sociolect.bot.imports import Wishes, import_paths, uploads
 from sociolect.bot.imports.formats import limits
 from sociolect.bot.imports.uploads import Upload, import_upload
 from sociolect.bot.store import groups
@@ -39,6 +40,8 @@ def test_import_reports_and_survives_a_round_trip(sociolect, write):
         "1 message came through Discord's API",
         "training.use_discord_logs",
         "published to the whole server",
+        "to everyone in the server",
+        "`sociolect memory off --import 1`",
         "Ask the people",
         "sociolect train",
     ):
@@ -50,6 +53,11 @@ def test_import_reports_and_survives_a_round_trip(sociolect, write):
     assert "Nothing new" in sociolect("import", copy).stdout
     assert "train --server 5" in sociolect("import", copy, "--server", "5").stdout
     assert sociolect("export", "--server", "5").stdout == exported
+
+
+def test_the_report_shows_a_notice_that_slipped_through(sociolect, write):
+    chat = CHAT + "21/03/2024, 11:00 - Ana: Skilaboðum var eytt\n" * 4
+    assert "Most repeated: “Skilaboðum var eytt” (4)." in sociolect("import", write("chat.txt", chat)).stdout
 
 
 def test_list_group_and_undo_in_the_terminal(sociolect, write):
@@ -66,6 +74,7 @@ async def test_an_upload_becomes_voices_and_is_undone_without_a_trace(world):
     file = "WhatsApp Chat with Ana.zip", zipped({"_chat.txt": CHAT})
     answer = await world.command(world.admin, "import upload", file=file, groups="@everyone=bard;")
     assert "Imported 60 messages" in answer and "/retrain start" in answer
+    assert "/memory off import:1" in answer and "Most repeated" not in answer
     assert "Voices: ana." in await world.command(world.admin, "import group", voices=True)
     assert "Import 1" in await world.command(world.admin, "import list")
     assert "**ana**" in await world.command(world.ann, "style", group="ana")
@@ -114,11 +123,19 @@ async def test_only_managers_may_import(world, command, options):
     assert "Manage Server" in await world.command(world.ann, f"import {command}", **options)
 
 
-async def test_a_cancelled_upload_stores_nothing(store):
+async def test_a_cancelled_upload_is_killed_and_stores_nothing(store, monkeypatch):
+    started, exchange = queue.Queue(), uploads._exchange
+
+    def watched(process, *rest):
+        started.put(process)
+        return exchange(process, *rest)
+
+    monkeypatch.setattr(uploads, "_exchange", watched)
     upload = Upload(db_path=store.db.path, server="local", name="a.txt", wishes=Wishes(), date_order=None)
-    async with store.db.transaction():  # which keeps the import waiting at its last step
+    async with store.db.transaction():  # which would keep the import waiting at its last step
         task = asyncio.create_task(import_upload(upload, CHAT.encode()))
-        await asyncio.sleep(1)
+        process = await asyncio.to_thread(started.get, timeout=120)
         task.cancel()
         await asyncio.wait([task])
-    assert (await import_upload(upload, CHAT.encode())).added == 60
+    assert await asyncio.to_thread(process.wait, 120) != 0
+    assert store.column("text") == []
