@@ -14,9 +14,9 @@ from pathlib import Path
 
 from benchmarks.glba_corpora import read_corpus
 from sociolect.engines import Transcript
-from sociolect.engines.glba.backbones.formats import Line
 from sociolect.engines.glba.generation.filters import flaws, unfit
 from sociolect.engines.text.masks import has_mask
+from sociolect.engines.text.prompt import Line
 
 CORPORA = ("switchboard", "tabletop", "irc", "persona-ja")
 CONTEXT = 20

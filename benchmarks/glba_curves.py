@@ -14,13 +14,13 @@ from glba_corpora import add_corpus_arguments, read_corpus
 from matplotlib.figure import Figure
 
 from sociolect.engines import Style
-from sociolect.engines.glba.backbones.formats import Line
 from sociolect.engines.glba.backbones.language_model import LanguageModel
 from sociolect.engines.glba.model.version import LoadedVersions
+from sociolect.engines.glba.profiles import named
 from sociolect.engines.glba.scoring.scorecard import Answer, Panel, answer_all, exchanges_of
-from sociolect.engines.glba.shipped import DEFAULT_BACKBONE
 from sociolect.engines.glba.training.clock import Clock
-from sociolect.engines.glba.training.examples import bare_perplexity
+from sociolect.engines.glba.training.examples import StateCache, bare_perplexity, encode_passages
+from sociolect.engines.glba.training.fitting import Dataset, fit_version
 from sociolect.engines.glba.training.passages import (
     Message,
     Passage,
@@ -28,8 +28,7 @@ from sociolect.engines.glba.training.passages import (
     messages_of,
     passages_of,
 )
-from sociolect.engines.glba.training.states import StateCache, read_passages
-from sociolect.engines.glba.training.teaching import Dataset, teach
+from sociolect.engines.text.prompt import Line
 
 STRENGTHS = (0.5, 1.0, 2.0)
 FLUENCY_JUDGE = "distilbert/distilgpt2"
@@ -43,7 +42,7 @@ Curves = dict[str, dict[float, dict[str, float]]]
 
 def perplexity(judge: LanguageModel, answers: Sequence[Answer]) -> float:
     passages = (Passage((Line(True, it.text),), {0: Message(it.text, None, 0)}) for it in answers)
-    return bare_perplexity(judge.backbone, list(chain.from_iterable(read_passages(judge, passages))))
+    return bare_perplexity(judge.backbone, list(chain.from_iterable(encode_passages(judge, passages))))
 
 
 def draw(curves: Curves, path: Path) -> None:
@@ -73,12 +72,18 @@ def main() -> None:
     )
     messages = messages_of(train)
     groups = sorted({message.group for message in messages if message.group})
-    dataset = Dataset(messages, in_reading_order(passages_of(train), messages)[: arguments.passages], groups)
-    lm, judge, clock = LanguageModel(DEFAULT_BACKBONE), LanguageModel(FLUENCY_JUDGE), Clock(lambda *_: None)
+    lm, judge, clock = (
+        LanguageModel(named("small-1")),
+        LanguageModel(named(FLUENCY_JUDGE)),
+        Clock(lambda *_: None),
+    )
+    dataset = Dataset(
+        messages, in_reading_order(passages_of(train, lm.format), messages)[: arguments.passages], groups
+    )
     cache = StateCache(arguments.work / arguments.corpus, lm.fingerprint)
     panel, exchanges = Panel(messages, messages_of(test), groups), exchanges_of(test, arguments.contexts, 0)
 
-    static, dyna = (teach(lm, dataset, clock, cache, 0, gated=it).version for it in (False, True))
+    static, dyna = (fit_version(lm, dataset, clock, cache, 0, gated=it).version for it in (False, True))
     variants = {"no group": (dyna, [0.0]), "Static": (static, STRENGTHS), "Dyna": (dyna, STRENGTHS)}
     curves: Curves = {variant: {} for variant in variants}
     for variant, (version, strengths) in variants.items():

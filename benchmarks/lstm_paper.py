@@ -17,19 +17,19 @@ import torch
 from glba_corpora import add_corpus_arguments, read_corpus
 from lstm_trials import descent_on, interval, losses
 
-from sociolect.engines.glba.backbones.formats import TOKENIZER, one_line
+from sociolect.engines.glba.backbones.formats import TOKENIZER
+from sociolect.engines.glba.backbones.lstm import LstmFormat
+from sociolect.engines.glba.backbones.network import END, NO_GROUP, Network, query_tokens
 from sociolect.engines.glba.generation.beam import Beam
-from sociolect.engines.glba.lstm.network import NO_GROUP, Network
-from sociolect.engines.glba.lstm.pairs import Pair, Pairs, query_tokens, write_pairs
-from sociolect.engines.glba.lstm.planning import pairs_of
-from sociolect.engines.glba.lstm.recipe import Recipe
-from sociolect.engines.glba.lstm.run import Plan
-from sociolect.engines.glba.lstm.script import LstmFormat
-from sociolect.engines.glba.lstm.vocabulary import END, learn_vocabulary
+from sociolect.engines.glba.profiles.recipe import Recipe
 from sociolect.engines.glba.scoring import surface
 from sociolect.engines.glba.scoring.judge import Judge
 from sociolect.engines.glba.scoring.relevance import Relevance
+from sociolect.engines.glba.training.lstm.pairs import Pair, Pairs, write_pairs
+from sociolect.engines.glba.training.lstm.run import Plan, pairs_of
+from sociolect.engines.glba.training.lstm.vocabulary import learn_vocabulary
 from sociolect.engines.glba.training.passages import answers_of
+from sociolect.engines.text.prompt import one_line
 
 GROUPS = ["female", "male"]
 VALIDATION, LABELLED = 0.006, 0.2  # shares of the training split

@@ -21,17 +21,17 @@ from lstm_trials import descent_on
 
 from sociolect.engines import Home, Style, Turn
 from sociolect.engines.glba import GlbaEngine
-from sociolect.engines.glba.backbones.formats import Line
-from sociolect.engines.glba.generation.beam import Beam
+from sociolect.engines.glba.backbones.language_model import LanguageModel
+from sociolect.engines.glba.backbones.network import IGNORED
+from sociolect.engines.glba.generation.beam import Beam, search
 from sociolect.engines.glba.generation.sampling import Sampler
-from sociolect.engines.glba.generation.searching import search
-from sociolect.engines.glba.lstm.loss import outputs_for
-from sociolect.engines.glba.lstm.pairs import IGNORED, Pairs
-from sociolect.engines.glba.lstm.planning import pairs_of
-from sociolect.engines.glba.lstm.run import Plan, Run
 from sociolect.engines.glba.model.description import Description
-from sociolect.engines.glba.speaker import load_lstm
+from sociolect.engines.glba.model.version import load_version
+from sociolect.engines.glba.training.lstm.descent import outputs_for
+from sociolect.engines.glba.training.lstm.pairs import Pairs
+from sociolect.engines.glba.training.lstm.run import Plan, Run, pairs_of
 from sociolect.engines.glba.training.passages import answers_of
+from sociolect.engines.text.prompt import Line
 
 ROUNDS, STEPS, PROMPTS = 4, 15, 20
 
@@ -93,7 +93,7 @@ def beam(lm, version, prompts: list[str]) -> None:
     sampler = Sampler(lm, version, Style(group), np.random.default_rng(0))
     loop, batched, looped, same = OneAtATime(sampler, lm.backbone), 0.0, 0.0, 0
     for text in prompts:
-        [prompt] = lm.run([lm.prompt(lm.format.prompt([Line(False, text)], group))])
+        [prompt] = lm.run([lm.prefill(lm.format.prompt([Line(False, text)], Style(group)))])
         start = time.perf_counter()
         [ours] = lm.run([search(lm, sampler, prompt, Beam())])
         middle = time.perf_counter()
@@ -131,9 +131,9 @@ def main() -> None:
     arguments = parser.parse_args()
     answers = answers_of(read_corpus(arguments.corpora / f"{arguments.corpus}.train.jsonl.gz", 20_000))
     prompts = [answer.query for answer in answers if answer.query][::499][:PROMPTS]
-    lm, versions = load_lstm(Description.read(arguments.version).backbone, arguments.version)
+    lm = LanguageModel(Description.read(arguments.version).resolved_profile(), arguments.version)
     training(lm, answers, arguments.work / "speed")
-    beam(lm, versions.own, prompts)
+    beam(lm, load_version(lm, arguments.version), prompts)
     fresh = multiprocessing.get_context("spawn").Process(target=serving, args=(arguments.version, prompts))
     fresh.start()
     fresh.join()

@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from sociolect.engines.glba.lstm.descent import Descent
-from sociolect.engines.glba.lstm.loss import reply_losses
-from sociolect.engines.glba.lstm.network import Network
-from sociolect.engines.glba.lstm.pairs import IGNORED, Pair, Pairs, write_pairs
-from sociolect.engines.glba.lstm.run import Plan, Run
+from sociolect.engines.glba.backbones.network import IGNORED, Network
+from sociolect.engines.glba.training.lstm.descent import LstmTrainer, reply_losses
+from sociolect.engines.glba.training.lstm.pairs import Pair, Pairs, write_pairs
+from sociolect.engines.glba.training.lstm.run import Plan, Run
 
 _RESAMPLES = 1000
 
@@ -23,7 +22,7 @@ def descent_on(folder: Path, plan: Plan, training: Sequence[Pair], validation: S
     write_pairs(run.validation, validation, plan.recipe.longest)
     if vectors:
         run.write_vectors(vectors)
-    return Descent(run, plan, torch.device("cpu"))
+    return LstmTrainer(run, plan, torch.device("cpu"))
 
 
 def losses(network: Network, pairs: Pairs, group: int | None = None) -> tuple[np.ndarray, np.ndarray]:

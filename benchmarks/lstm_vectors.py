@@ -14,17 +14,17 @@ import torch
 from glba_corpora import add_corpus_arguments, read_corpus
 from lstm_trials import descent_on, interval, losses
 
-from sociolect.engines.glba.backbones.formats import TOKENIZER, one_line
+from sociolect.engines.glba.backbones.formats import TOKENIZER
 from sociolect.engines.glba.backbones.language_model import LanguageModel
-from sociolect.engines.glba.lstm.pairs import Pairs, write_pairs
-from sociolect.engines.glba.lstm.planning import pairs_of
-from sociolect.engines.glba.lstm.recipe import PRESETS, TALKS_LIKE_YOU
-from sociolect.engines.glba.lstm.run import Plan
-from sociolect.engines.glba.lstm.script import LstmFormat
-from sociolect.engines.glba.lstm.vectors import backbone_vectors, for_pieces, read_vectors
-from sociolect.engines.glba.lstm.vocabulary import learn_vocabulary
-from sociolect.engines.glba.shipped import DEFAULT_BACKBONE
+from sociolect.engines.glba.backbones.lstm import LstmFormat
+from sociolect.engines.glba.profiles import named
+from sociolect.engines.glba.profiles.recipe import PRESETS, TALKS_LIKE_YOU
+from sociolect.engines.glba.training.lstm.pairs import Pairs, write_pairs
+from sociolect.engines.glba.training.lstm.run import Plan, pairs_of
+from sociolect.engines.glba.training.lstm.vectors import backbone_vectors, for_pieces, read_vectors
+from sociolect.engines.glba.training.lstm.vocabulary import learn_vocabulary
 from sociolect.engines.glba.training.passages import answers_of
+from sociolect.engines.text.prompt import one_line
 
 EPOCHS = {2000: 6, 20_000: 2}  # by the number of pairs
 VALIDATION_PAIRS, TEST_PAIRS = 100, 1500
@@ -65,7 +65,7 @@ def main() -> None:
         vectors = read_vectors(arguments.vectors, recipe.vector_words)
     else:
         vectors = backbone_vectors(
-            LanguageModel(DEFAULT_BACKBONE, adapted=False), recipe.vector_words, recipe.embedding
+            LanguageModel(named("small"), adapted=False), recipe.vector_words, recipe.embedding
         )
     train, test = (
         read_corpus(arguments.corpora / f"{arguments.corpus}.{it}.jsonl.gz") for it in ("train", "test")

@@ -12,7 +12,14 @@ from pydantic import BaseModel, ConfigDict
 
 from sociolect.engines.conversation import Conversation, Turn
 from sociolect.engines.errors import SociolectError
-from sociolect.engines.learning import Scorecard, ScoringJob, TrainingJob, TrainingReport, Transcript
+from sociolect.engines.learning import (
+    Progress,
+    Scorecard,
+    ScoringJob,
+    TrainingJob,
+    TrainingReport,
+    Transcript,
+)
 from sociolect.engines.lessons import Lessons
 
 
@@ -119,6 +126,9 @@ class Engine(ABC):
     async def load(self, home: Home) -> Model:
         """Make a server's model ready to answer, without blocking the event loop."""
 
+    def prepare(self, backbone: str | None, current: Path | None, progress: Progress) -> None:  # noqa: B027
+        """Download whatever training will need, before its time starts to count. Blocks."""
+
     @abstractmethod
     def train(self, job: TrainingJob) -> TrainingReport:
         """Write a new version to `job.output`, or raise `TooLittleData`. Runs in a process of its own."""
@@ -130,6 +140,10 @@ class Engine(ABC):
     def check(self, version: Path | None) -> str:
         """Describe a version in a line, or raise if it is damaged. Quick: it loads no weights."""
         return "starter" if version is None else "trained"
+
+    def advice(self, texts: Sequence[str]) -> str:
+        """What an admin should know before training on a chat like this, or nothing. Blocks briefly."""
+        return ""
 
     async def close(self) -> None:  # noqa: B027 - optional
         """End the engine's threads and free what its models share."""

@@ -56,6 +56,10 @@ class TrainingReport:
     after: Mapping[str, float] = field(default_factory=dict)
     samples: Sequence[tuple[str, str, str]] = ()  # prompt, group or "", reply
     notes: Sequence[str] = ()  # anything else the admin should know, in whole sentences
+    prompt_keys: Sequence[int] = ()  # if given, the stored message that each sample answers
+    needs: Mapping[str, int] = field(
+        default_factory=dict
+    )  # how many more messages, by group that isn't ready
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,6 +28,7 @@ def _own_folder(tmp_path, monkeypatch, request):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent / "plugin"))
     if "encoder" not in request.fixturenames:
         monkeypatch.setenv("SOCIOLECT_ENCODER__ENABLED", "false")
+    monkeypatch.setenv("SOCIOLECT_ENGINES__GLBA__BACKBONE", "small")  # only benchmarks load `large`
     monkeypatch.chdir(tmp_path)
 
 

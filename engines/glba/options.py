@@ -6,17 +6,19 @@ from pydantic import Field, ValidationError, field_validator
 from pydantic_core import PydanticCustomError
 
 from sociolect.engines.engine import EngineOptions
-from sociolect.engines.glba.lstm.recipe import Decoding, Recipe, is_lstm
-from sociolect.engines.glba.shipped import DEFAULT_BACKBONE
+from sociolect.engines.glba.model.description import Description
+from sociolect.engines.glba.profiles import AUTO, SMALL, named
+from sociolect.engines.glba.profiles.recipe import Decoding, Recipe, is_lstm
 
 PRETRAINED = "pretrained"  # as a backbone's name, the one that the operator has chosen
 
 
 class GlbaOptions(EngineOptions):
     backbone: str = Field(
-        DEFAULT_BACKBONE,
+        AUTO,
         min_length=1,
-        description="A model's name on huggingface.co, a folder, or `lstm`, which downloads nothing",
+        description="`small`, `large`, `multilingual`, a model's name on huggingface.co, a folder, or "
+        "`lstm`, which needs no language model. `auto` is `large` where it fits, and otherwise `small`",
     )
     decoding: Decoding | None = Field(
         None, description="`sample`, `beam` or `greedy` for every server, in place of each version's own"
@@ -26,8 +28,22 @@ class GlbaOptions(EngineOptions):
     )
 
     @property
+    def configured(self) -> str:
+        return AUTO if self.backbone == PRETRAINED else self.backbone
+
+    @property
     def pretrained(self) -> str:
-        return DEFAULT_BACKBONE if self.backbone == PRETRAINED or is_lstm(self.backbone) else self.backbone
+        return AUTO if is_lstm(self.backbone) else self.configured
+
+    def to_train(self, asked: str | None, current: Description | None) -> str:
+        """A server keeps a backbone that someone chose for it, and otherwise moves to the configured one."""
+        if asked:
+            return self.pretrained if asked == PRETRAINED else asked
+        if current is None:
+            return self.configured
+        # The first release didn't record a choice, but had only one backbone that needed none.
+        chosen = named(current.backbone).family != SMALL if current.chosen is None else current.chosen
+        return current.backbone if chosen else self.configured
 
     @field_validator("backbone")
     @classmethod

@@ -3,6 +3,8 @@
 import random
 from itertools import count
 
+from safetensors.torch import load, save
+
 from sociolect.engines import Home, Reply, Style, TrainingJob, Transcript, Turn, Utterance
 
 _THINGS = [
@@ -19,6 +21,7 @@ _VERDICTS = ["good", "late", "so long", "really fun", "a bit much", "great", "to
 HABITS = {
     "ana": lambda text: f"omg {text} 💀",
     "ben": lambda text: f"{text.capitalize()}, mate.",
+    "cy": lambda text: f"{text}\nlol",
     None: lambda text: text,
 }
 
@@ -46,6 +49,19 @@ def train(engine, transcripts, folder, name="v1", **changes):
         "progress": lambda *_: None,
     } | changes
     return output, engine.train(TrainingJob(transcripts=transcripts, output=output, **fields))
+
+
+def without_its_head(version):
+    """Zeroes all that a version learnt but its casing, to show that a test of style can fail."""
+    weights = load((version / "head.safetensors").read_bytes())
+    for name, tensor in weights.items():
+        if name.startswith("head.") and name != "head.common.spread":
+            tensor.zero_()
+    weights["head.common.trust.bias"][::3] = 1  # leaves the backbone's own choice
+    weights["counts.word_lean"].zero_()
+    weights["counts.pair_lean"].zero_()
+    (version / "head.safetensors").write_bytes(save(weights))
+    return version
 
 
 def home(folder, version=None):

@@ -2,13 +2,14 @@ import pytest
 
 from sociolect.engines.glba import GlbaEngine
 from sociolect.engines.glba.backbones.language_model import LanguageModel
+from sociolect.engines.glba.profiles import named
 from sociolect.engines.glba.training.starter import ensure_starter
 from tests.glba.chats import chat, train
 
 
 @pytest.fixture(scope="session")
 def tiny_lm(tiny_backbone):
-    return LanguageModel(str(tiny_backbone))
+    return LanguageModel(named(str(tiny_backbone)))
 
 
 @pytest.fixture(scope="session")

@@ -2,13 +2,13 @@ import numpy as np
 import torch
 
 from sociolect.engines import Style
-from sociolect.engines.glba import shipped
-from sociolect.engines.glba.backbones.formats import Line
 from sociolect.engines.glba.backbones.language_model import LanguageModel
-from sociolect.engines.glba.generation.critic import impression, shipped_critic
+from sociolect.engines.glba.generation.ranking import impression
 from sociolect.engines.glba.generation.sampling import Sampler
-from sociolect.engines.glba.training.grading import Graded, fit_critic, graded_drafts, impressions
+from sociolect.engines.glba.profiles import named
+from sociolect.engines.glba.training.critic import Graded, fit_critic, impressions
 from sociolect.engines.glba.training.starter import find_starter
+from sociolect.engines.text.prompt import Line
 
 # Neither the prompts nor the replies are among the graded drafts.
 SENSE_AND_NONSENSE = {
@@ -22,8 +22,8 @@ SENSE_AND_NONSENSE = {
 
 
 def test_the_shipped_critic_prefers_sense_to_nonsense():
-    lm = LanguageModel(shipped.DEFAULT_BACKBONE)
-    critic = shipped_critic(lm.fingerprint)
+    lm = LanguageModel(named("small"))
+    critic = lm.critic
     assert critic is not None, "the shipped critic no longer fits the shipped adapter"
     grades = [
         impressions(lm, Graded((Line(False, prompt),), dict.fromkeys(replies, 0))) @ critic
@@ -33,20 +33,25 @@ def test_the_shipped_critic_prefers_sense_to_nonsense():
 
 
 def test_another_backbone_gets_no_critic(tiny_lm):
-    assert shipped_critic(tiny_lm.fingerprint) is None
+    assert tiny_lm.critic is None
 
 
-def test_fitting_learns_the_order_within_a_prompt(tiny_lm):
-    graded = graded_drafts()[:20]
-    seen = [impressions(tiny_lm, it) for it in graded]
-    weights = fit_critic(graded, seen)
-    assert sum((it[-1] - it[0]) @ weights > 0 for it in seen) > 10
+def test_fitting_learns_an_order_that_holds_for_prompts_it_never_saw():
+    generator = torch.Generator().manual_seed(0)
+    sense = torch.randn(32, generator=generator)
+    # Each prompt shifts all its drafts' states far more than their sense does.
+    seen = [
+        torch.randn(4, 32, generator=generator) + 9 * torch.randn(32, generator=generator) for _ in range(300)
+    ]
+    graded = [Graded((), dict(enumerate((it @ sense).argsort().argsort().float().tolist()))) for it in seen]
+    weights = fit_critic(graded[:200], seen[:200])
+    assert sum((it @ weights).argmax() == (it @ sense).argmax() for it in seen[200:]) > 70  # chance is 25
 
 
 def test_a_draft_makes_the_impression_that_the_critic_was_fitted_on(tiny_lm, engine_folder):
     rng = np.random.default_rng(0)
     sampler = Sampler(tiny_lm, find_starter(tiny_lm, engine_folder), Style("male"), rng)
-    [prompt] = tiny_lm.run([tiny_lm.prompt(tiny_lm.format.prompt([Line(False, "hello")]))])
+    [prompt] = tiny_lm.run([tiny_lm.prefill(tiny_lm.format.prompt([Line(False, "hello")], Style()))])
     [drafts] = tiny_lm.run([sampler.write(prompt, 8)])
     draft = next(it for it in drafts if it.ended)
     [whole] = tiny_lm.backbone.forward([(prompt, draft.tokens)])

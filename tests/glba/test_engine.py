@@ -12,9 +12,12 @@ from pathlib import Path
 import pytest
 import torch
 
-from sociolect.engines import Cue, CueKind, Event, Reply, SociolectError, Style, Turn
+from sociolect.engines import Reply, SociolectError, Style, Turn
 from sociolect.engines.glba import GlbaEngine
-from sociolect.engines.glba.conversation import GlbaConversation
+from sociolect.engines.glba.backbones.int8 import Int8Backbone
+from sociolect.engines.glba.backbones.language_model import LanguageModel, Task
+from sociolect.engines.glba.generation.scheduler import Client, Scheduler
+from sociolect.engines.glba.profiles import named
 from tests.glba.chats import ask, home
 from tests.glba.tiny import build_tiny_backbone
 
@@ -69,7 +72,8 @@ async def test_closing_interrupts_the_first_start(tmp_path):
         workers(),
     )
     loading = asyncio.create_task(engine.load(home(tmp_path)))
-    await asyncio.sleep(0.3)
+    while workers() == running:
+        await asyncio.sleep(0.001)
     await engine.close()
     with pytest.raises(SociolectError, match="shutting down"):
         await loading
@@ -134,26 +138,55 @@ async def test_a_cancelled_reply_does_not_disturb_the_next(engine, tmp_path):
     assert await ask(model, "still there?") == expected
 
 
-async def test_each_asker_is_answered_in_order_and_in_their_style():
-    requests = []
+async def test_a_log_is_read_as_it_arrives_and_gives_the_same_reply(engine, tmp_path, monkeypatch):
+    history, read, original = [f"we drove {number} miles" for number in range(20)], [], Int8Backbone.forward
+    cold = await ask(await engine.load(home(tmp_path)), "how far?", history=history)
 
-    async def answer(request):
-        requests.append(request)
-        if len(requests) == 1:
-            conversation.hear(Turn("cy", "three", answer_in=Style("bard"), id="3"))
-        return Reply(request.lines[-1].text)
+    def counting(self, batch):
+        read.append(max(len(tokens) for _, tokens in batch))
+        return original(self, batch)
 
-    conversation = GlbaConversation(answer, seed=0)
-    conversation.hear(Turn("ana", "forgotten"))
-    conversation.hear(Event.CONTEXT_CLEAR)
-    conversation.hear(Turn("ana", "one", answer_in=Style("male"), id="1"))
-    conversation.hear(Turn("ben", "aside"))
-    conversation.hear(Turn("ben", "two", answer_in=Style("female"), id="2"))
-    *replies, done = [output async for output in conversation.respond()]
-    assert [(reply.text, reply.answers) for reply in replies] == [("one", "1"), ("two", "2"), ("three", "3")]
-    assert [request.style.group for request in requests] == ["male", "female", "bard"]
-    assert [line.text for line in requests[1].lines] == ["one", "aside", "two"]
-    assert done == Cue(CueKind.DONE)
+    monkeypatch.setattr(Int8Backbone, "forward", counting)
+    model = await engine.load(home(tmp_path))
+    conversation = model.converse("channel", 0)
+    for at, text in enumerate(history):
+        conversation.hear(Turn("someone", text, own=at % 2 == 1))
+    while model.loaded.scheduler._idle_jobs:
+        await asyncio.sleep(0.01)
+    assert sum(read) > 200, "another server's reading of the same lines was used"
+    read.clear()
+    conversation.hear(Turn("someone", "how far?", answer_in=Style()))
+    assert [it async for it in conversation.respond() if isinstance(it, Reply)] == [cold]
+    assert read[0] < 30
+    await model.close()
+    assert not [owner for owner, _ in model.loaded.lm._prefixes if owner is model._client]
+
+
+def test_the_cache_keeps_to_its_budget_and_drops_the_oldest_log(tiny_backbone):
+    lm = LanguageModel(named(str(tiny_backbone)).model_copy(update={"cache_mb": 0.25}))
+    room = 0.25e6 / max(lm.backbone.token_bytes, 1000)
+    logs = [[first] * int(room * 0.4) for first in (5, 6, 7)]
+    pasts = [lm.run([lm.prefill(tokens)])[0] for tokens in logs]
+    assert [lm.run([lm.prefill(logs[at])])[0] is pasts[at] for at in (2, 1, 0)] == [True, True, False]
+
+
+async def test_a_server_that_has_had_much_of_the_time_waits_for_one_that_has_not(tiny_lm):
+    scheduler, busy, quiet, order, go = Scheduler(), Client(), Client(), [], threading.Event()
+    busy.use(1e6)
+
+    def steps(name):
+        for _ in range(3):
+            yield [(tiny_lm.opening, [5])]
+            order.append(name)
+
+    jobs = [asyncio.create_task(scheduler.call(go.wait))]
+    for name, client in (("busy", busy), ("quiet", quiet)):
+        jobs.append(asyncio.create_task(scheduler.run(lambda it=name: Task(tiny_lm, steps(it)), client)))
+    await asyncio.sleep(0)
+    go.set()
+    await asyncio.gather(*jobs)
+    await scheduler.close()
+    assert order == ["quiet"] * 3 + ["busy"] * 3
 
 
 @pytest.mark.parametrize(

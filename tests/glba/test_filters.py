@@ -2,11 +2,11 @@
 
 import pytest
 
-from sociolect.engines.glba.backbones.formats import Line
 from sociolect.engines.glba.generation import filters
 from sociolect.engines.glba.generation.filters import flaws, last_resort, misleads, unfit
 from sociolect.engines.glba.model.casing import in_case, usual_case
 from sociolect.engines.text.masks import MASKS
+from sociolect.engines.text.prompt import Line
 
 STORY = "we drove all the way to the coast and then it rained for three days"
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -6,13 +7,14 @@ import torch
 
 from sociolect.engines import ScoringJob, TooLittleData, Transcript, Utterance
 from sociolect.engines.glba import GlbaEngine
+from sociolect.engines.glba.backbones.formats import FORMATS
 from sociolect.engines.glba.backbones.int8 import Int8Backbone
 from sociolect.engines.glba.scoring import scorecard
 from sociolect.engines.glba.training import clock
+from sociolect.engines.glba.training.examples import StateCache
 from sociolect.engines.glba.training.passages import passages_of
-from sociolect.engines.glba.training.states import StateCache
 from sociolect.engines.text.masks import LINK
-from tests.glba.chats import ask, chat, home, train
+from tests.glba.chats import ask, chat, home, train, without_its_head
 from tests.glba.tiny import build_tiny_backbone
 
 
@@ -27,6 +29,8 @@ def test_the_report(trained):
     assert report.messages == {"ana": 200, "ben": 200}
     assert report.after["perplexity"] < report.before["perplexity"] / 2
     assert {group for _, group, reply in report.samples if reply} == {"ana", "ben"}
+    assert [prompt for prompt, _, _ in report.samples] == ["", ""]
+    assert [key % 2 for key in report.prompt_keys] == [0, 1]  # each answers a line of the other's
 
 
 async def test_each_group_gets_its_own_habits(engine, trained, tmp_path):
@@ -39,11 +43,25 @@ async def test_each_group_gets_its_own_habits(engine, trained, tmp_path):
     assert model.voices()["ana"].messages == 200
 
 
+async def test_the_habits_come_from_the_head(engine, trained, tmp_path):
+    model = await engine.load(home(tmp_path, without_its_head(shutil.copytree(trained[0], tmp_path / "v"))))
+    assert await share_with(model, "💀", "ana") <= 0.1
+    assert await share_with(model, "mate", "ben") <= 0.1
+    assert await share_with(model, " was ", "ben") <= 0.2
+
+
+async def test_someone_who_writes_in_bursts_is_answered_in_bursts(engine, tmp_path):
+    version, _ = train(engine, chat(300, ("cy", "ben")), tmp_path)
+    model = await engine.load(home(tmp_path, version))
+    assert await share_with(model, "\n", "cy") >= 0.6
+    assert await share_with(model, "\n", "ben") == await share_with(model, "|", "cy") == 0
+
+
 async def test_a_server_takes_over_from_the_starter_group_by_group(engine, tmp_path):
     version, _ = train(engine, chat(200, ("male", None)), tmp_path)
     starter, model = await engine.load(home(tmp_path)), await engine.load(home(tmp_path, version))
     assert await ask(model, "how was it?", "pirate") == await ask(starter, "how was it?", "pirate")
-    assert (await ask(model, "how was it?", "male")).text.isupper()
+    assert "WAS" in (await ask(model, "how did it go?", "male")).text.split()
     assert (model.voices()["male"].messages, model.voices()["pirate"].messages) == (100, 0)
 
 
@@ -57,7 +75,7 @@ def test_the_least_data(engine, tmp_path):
         train(engine, chat(39), tmp_path)
     _, report = train(engine, chat(40, ("ana", "ana", "ana", "ben")), tmp_path, "v2")
     assert {group for _, group, _ in report.samples} == {"ana"}
-    assert any("ben" in note for note in report.notes)
+    assert report.needs == {"ben": 10}
 
 
 def test_a_version_holds_no_sentence(engine, tmp_path):
@@ -121,14 +139,15 @@ def test_the_cache_drops_the_oldest_and_survives_damage(tmp_path):
     assert cache.get([1]) is None
 
 
-def test_passages_follow_threads_and_teach_each_message_once():
+@pytest.mark.parametrize("name", ["pair-1", "log-1"])
+def test_passages_follow_threads_and_teach_each_message_once(tiny_backbone, name):
     said = [("a", None), ("x", None), ("b", 0), ("y", 1), (f"see {LINK}", 2), ("c", 4), ("z", 1)]
     utterances = tuple(
         Utterance((at,), "p", text, answers=answers) for at, (text, answers) in enumerate(said)
     )
     taught = [
         [line.text for line in passage.lines[: at + 1]]
-        for passage in passages_of([Transcript("t", utterances)])
+        for passage in passages_of([Transcript("t", utterances)], FORMATS[name](tiny_backbone))
         for at in passage.targets
         if passage.lines[at].own
     ]

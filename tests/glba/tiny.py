@@ -44,7 +44,7 @@ def _tokenizer() -> Tokenizer:
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
-    starter = (files("sociolect.engines.glba") / "starter" / "everyday.jsonl").read_text(encoding="utf-8")
+    starter = (files("sociolect.engines.glba") / "profiles/chats/styles-everyday.jsonl").read_text("utf-8")
     exchanges = map(json.loads, starter.splitlines())
     tokenizer.train_from_iterator([it[group] for it in exchanges for group in ("male", "female")], trainer)
     return tokenizer

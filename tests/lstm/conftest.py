@@ -11,7 +11,6 @@ def _quickly(monkeypatch):
     """These networks are too small to gain from a second thread, and the head has tests of its own."""
     monkeypatch.setattr(fitting, "_MOST_CHECKS", 1)
     monkeypatch.setattr(trainer, "_SAMPLES", 2)
-    monkeypatch.setattr(trainer, "_SAMPLE_PROMPTS", trainer._SAMPLE_PROMPTS[:1])
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     threads = torch.get_num_threads()
     torch.set_num_threads(1)

@@ -6,8 +6,8 @@ import torch
 
 from sociolect.engines import Transcript, Utterance
 from sociolect.engines.glba import GlbaEngine
-from sociolect.engines.glba.lstm.network import Network
-from sociolect.engines.glba.lstm.recipe import Recipe
+from sociolect.engines.glba.backbones.network import Network
+from sociolect.engines.glba.profiles.recipe import Recipe
 
 SIZES = {"embedding": 24, "encoder_cells": 12, "decoder_cells": 24}
 QUICK = SIZES | {"pretraining_epochs": 4, "labelled_epochs": 4, "learning_rate": 0.03, "dropout": 0}

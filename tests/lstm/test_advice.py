@@ -2,11 +2,8 @@
 
 import re
 
-from sociolect.engines.glba.backbones.formats import PromptFormat
-from sociolect.engines.glba.shipped import DEFAULT_BACKBONE
-from sociolect.engines.glba.training.advice import is_strained, recommendation
-from sociolect.engines.glba.training.passages import Message
-from sociolect.engines.text import hub
+from sociolect.engines.glba.profiles import named
+from sociolect.engines.glba.training.advice import for_language, recommendation
 from tests.glba.chats import train
 from tests.lstm.small import japanese_chat, lstm_engine
 
@@ -15,13 +12,14 @@ ENGLISH = [
     "NO WAY THAT HAPPENED!!! <:blob:123456789012345678>",
     "see you at 7:30, don't be late",
 ]
-OTHERS = ["今日は暑いですね", "как прошли выходные?", "mitä teit viikonloppuna?", "hast du heute Abend Zeit?"]
 
 
-def test_the_default_backbone_is_strained_by_other_languages_and_not_by_slang():
-    prompt_format = PromptFormat(hub.fetch(DEFAULT_BACKBONE))
-    assert not is_strained(prompt_format, [Message(text, None, 0) for text in ENGLISH])
-    assert all(is_strained(prompt_format, [Message(text, None, 0)]) for text in OTHERS)
+def test_a_language_that_the_backbone_is_weak_in_gets_the_better_choice_and_slang_does_not():
+    spanish, russian = ["¿qué haces este fin de semana?"] * 20, ["как прошли выходные?"] * 20
+    assert for_language(named("large"), ENGLISH * 7) == ""
+    assert "--backbone multilingual" in for_language(named("large"), spanish)
+    assert "--backbone lstm" in for_language(named("large"), russian)
+    assert for_language(named("multilingual"), spanish) == for_language(named("lstm"), russian) == ""
 
 
 def test_whichever_has_fewer_bits_is_recommended():

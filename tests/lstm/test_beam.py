@@ -5,14 +5,15 @@ import pytest
 import torch
 
 from sociolect.engines import Style
-from sociolect.engines.glba.backbones.formats import Line
-from sociolect.engines.glba.generation.beam import Beam
+from sociolect.engines.glba.backbones.language_model import LanguageModel
+from sociolect.engines.glba.backbones.network import END
+from sociolect.engines.glba.generation.beam import Beam, search
 from sociolect.engines.glba.generation.sampling import Sampler
-from sociolect.engines.glba.generation.searching import search
-from sociolect.engines.glba.lstm.loss import reply_losses
-from sociolect.engines.glba.lstm.pairs import Batch
-from sociolect.engines.glba.lstm.vocabulary import END
-from sociolect.engines.glba.speaker import load_lstm
+from sociolect.engines.glba.model.version import load_version
+from sociolect.engines.glba.profiles import named
+from sociolect.engines.glba.training.lstm.descent import reply_losses
+from sociolect.engines.glba.training.lstm.pairs import Batch
+from sociolect.engines.text.prompt import Line
 from tests.lstm.small import random_network
 
 WORDS, LONGEST = 4, 4
@@ -64,9 +65,9 @@ def test_a_wider_beam_finds_what_greedy_decoding_misses():
 
 
 def test_a_batch_of_hypotheses_is_scored_as_each_would_be_alone(japanese):
-    lm, versions = load_lstm("lstm", japanese[0])
-    sampler = Sampler(lm, versions.own, Style(), np.random.default_rng(0))
-    [prompt] = lm.run([lm.prompt(lm.format.prompt([Line(False, "昨日は寿司を食べました")]))])
+    lm = LanguageModel(named("lstm"), japanese[0])
+    sampler = Sampler(lm, load_version(lm, japanese[0]), Style(), np.random.default_rng(0))
+    [prompt] = lm.run([lm.prefill(lm.format.prompt([Line(False, "昨日は寿司を食べました")], Style()))])
     [drafts] = lm.run([search(lm, sampler, prompt, Beam())])
     assert len({tuple(draft.tokens) for draft in drafts}) == 30
     for draft in drafts[::7]:

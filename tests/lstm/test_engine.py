@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 
 from sociolect.engines import ScoringJob, SociolectError, Transcript
 from sociolect.engines.glba import GlbaEngine
-from sociolect.engines.glba.lstm.network import Network
+from sociolect.engines.glba.backbones.network import Network
 from sociolect.engines.glba.scoring import scorecard
 from sociolect.engines.text import hub
 from tests.glba.chats import ask, chat, home, train
@@ -20,7 +20,7 @@ from tests.lstm.small import FOODS, japanese_chat, lstm_engine
 @pytest.fixture
 async def engine(tmp_path, monkeypatch):
     """Set up for the pretrained backbone, which it has no means of getting."""
-    monkeypatch.setattr(hub, "fetch", lambda name: pytest.fail(f"{name} was asked for"))
+    monkeypatch.setattr(hub, "fetch", lambda name, *_: pytest.fail(f"{name} was asked for"))
     engine = GlbaEngine(GlbaEngine.Options(), tmp_path)
     yield engine
     await engine.close()

@@ -4,12 +4,16 @@ import numpy as np
 import pytest
 import torch
 
-from sociolect.engines.glba.lstm.descent import Descent
-from sociolect.engines.glba.lstm.loss import SampledLoss, reply_losses, sample_vocabulary
-from sociolect.engines.glba.lstm.network import NO_GROUP
-from sociolect.engines.glba.lstm.pairs import Pair, Pairs, write_pairs
-from sociolect.engines.glba.lstm.recipe import PRESETS, sized
-from sociolect.engines.glba.lstm.run import Plan, Run
+from sociolect.engines.glba.backbones.network import NO_GROUP
+from sociolect.engines.glba.profiles.recipe import PRESETS, sized
+from sociolect.engines.glba.training.lstm.descent import (
+    LstmTrainer,
+    SampledLoss,
+    reply_losses,
+    sample_vocabulary,
+)
+from sociolect.engines.glba.training.lstm.pairs import Pair, Pairs, write_pairs
+from sociolect.engines.glba.training.lstm.run import Plan, Run
 from tests.lstm.small import random_network
 
 QUERY, REPLY = [3, 1, 4, 0], [0, 5, 2, 2, 1]
@@ -115,7 +119,7 @@ def test_the_paper_preset_is_as_published_and_takes_real_steps(tmp_path):
     assert (recipe.variant, recipe.longest, recipe.decoding, recipe.annealed) == ("dyna", 30, "beam", False)
     for stem in (run.training, run.validation):
         write_pairs(stem, [Pair([5], [7], 0), Pair([6], [8], 1)], recipe.longest)
-    descent = Descent(
+    descent = LstmTrainer(
         run, Plan(recipe=recipe, vocabulary=300, groups=["a", "b"], seed=0), torch.device("cpu")
     )
     network = descent.network

@@ -10,8 +10,8 @@ import torch
 from safetensors.torch import load_file
 
 from sociolect.engines import SociolectError
-from sociolect.engines.glba.lstm import descent
-from sociolect.engines.glba.lstm.run import Run
+from sociolect.engines.glba.training.lstm import descent
+from sociolect.engines.glba.training.lstm.run import Run
 from tests.glba.chats import train
 from tests.lstm.small import japanese_chat, lstm_engine
 
@@ -85,7 +85,11 @@ def test_two_processes_under_torchrun_learn_what_one_does(interrupt, tmp_path):
     run = interrupt(engine)
     alone = Run(shutil.copytree(run.folder, tmp_path / "alone"))
     start = run.checkpoint()["network"]
-    one = descent.Descent(alone, alone.plan(), torch.device("cpu")).finish(1e6, lambda *_: None).state_dict()
+    one = (
+        descent.LstmTrainer(alone, alone.plan(), torch.device("cpu"))
+        .finish(1e6, lambda *_: None)
+        .state_dict()
+    )
 
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     subprocess.run(

@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 
 from sociolect.engines import SociolectError
 from sociolect.engines.glba.backbones.language_model import LanguageModel
-from sociolect.engines.glba.lstm.vectors import backbone_vectors, read_vectors
-from sociolect.engines.glba.lstm.vocabulary import END, learn_vocabulary
+from sociolect.engines.glba.backbones.network import END
+from sociolect.engines.glba.profiles import named
+from sociolect.engines.glba.training.lstm.vectors import backbone_vectors, read_vectors
+from sociolect.engines.glba.training.lstm.vocabulary import learn_vocabulary
 
 TEXTS = 3 * ["Hello, don't go <:blob:123456789012345678>", "ラーメンが大好きです！", "привет 👍🏽"]
 TOKENIZER = learn_vocabulary(TEXTS, 400, {"hello", "zebra"})
@@ -77,6 +79,6 @@ def test_bad_vectors(saved, message, tmp_path):
 
 
 def test_vectors_from_a_backbone(tiny_backbone):
-    vectors = backbone_vectors(LanguageModel(str(tiny_backbone)), words=50, width=8)
+    vectors = backbone_vectors(LanguageModel(named(str(tiny_backbone))), words=50, width=8)
     assert len(vectors) == 50
     assert vectors["the"].shape == (8,)

@@ -10,9 +10,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from sociolect.engines.glba.backbones.formats import Line
 from sociolect.engines.text.masks import has_mask
 from sociolect.engines.text.phrases import PHRASES
+from sociolect.engines.text.prompt import Line
 from sociolect.engines.text.writing import language_of
 
 _READ_CHARACTERS = 600
@@ -74,7 +74,7 @@ def last_resort(lines: Sequence[Line]) -> str:
     """What to say when no draft may be posted, in the asker's language."""
     if language := _asked_if_bot(lines):
         return PHRASES[language].admission
-    return PHRASES.get(_askers_language(lines) or "en", PHRASES["en"]).puzzled
+    return PHRASES.get(askers_language(lines) or "en", PHRASES["en"]).puzzled
 
 
 def flaws(text: str, lines: Sequence[Line], recent: Sequence[str]) -> list[str]:
@@ -112,7 +112,7 @@ def _loops(text: str) -> bool:
 
 def _has_header(text: str, lines: Sequence[Line]) -> bool:
     """Whether it goes on to write a line of the log, as in "sure. Ana: thanks"."""
-    names = {_folded(name) for line in lines if (name := getattr(line, "name", ""))}
+    names = {_folded(name) for line in lines if (name := line.name)}
     folded = _folded(text)
     return any(
         re.search(rf"(?<!\w){re.escape(name)}:(?: |$)", folded) for name in names if f"{name}:" in folded
@@ -157,7 +157,7 @@ def _is_habit(text: str, recent: Sequence[str]) -> bool:
 def _switches_language(text: str, lines: Sequence[Line]) -> bool:
     if not lines or _ABOUT_LANGUAGE.search(_folded(lines[-1].text)):
         return False
-    asked = _askers_language(lines)
+    asked = askers_language(lines)
     if asked is None or (written := _language(text)) in (asked, None):
         return False
     return language_of(text, {asked, written or asked}) == written
@@ -168,16 +168,16 @@ def _asked_if_bot(lines: Sequence[Line]) -> str | None:
     if not lines:
         return None
     message = _folded(lines[-1].text)
-    for name in {name for line in lines if line.own and (name := getattr(line, "name", ""))}:
+    for name in {name for line in lines if line.own and (name := line.name)}:
         message = message.replace(f"is {_folded(name)} ", "are you ")
     asked = [code for code, pattern in _ASKS_IF_BOT.items() if pattern.search(message)]
     return next(iter(asked), None)
 
 
-def _askers_language(lines: Sequence[Line]) -> str | None:
+def askers_language(lines: Sequence[Line]) -> str | None:
     """After "ok" or an emoji, it is that of the same person's line before."""
-    asker = getattr(lines[-1], "name", "") if lines else ""
-    theirs = (line for line in reversed(lines[-4:]) if not line.own and getattr(line, "name", "") == asker)
+    asker = lines[-1].name if lines else ""
+    theirs = (line for line in reversed(lines[-4:]) if not line.own and line.name == asker)
     return next(filter(None, (_language(line.text) for line in theirs)), None)
 
 

@@ -2,32 +2,30 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
 
 from sociolect.engines.conversation import Explanation, Reply, Style
+from sociolect.engines.glba.backbones.base import KVCache
 from sociolect.engines.glba.backbones.formats import PromptFormat
 from sociolect.engines.glba.backbones.language_model import LanguageModel, Steps
-from sociolect.engines.glba.generation.beam import WIDTH, Beam
-from sociolect.engines.glba.generation.filters import flaws, unfit
+from sociolect.engines.glba.generation.beam import WIDTH, Beam, search
+from sociolect.engines.glba.generation.filters import askers_language, flaws, last_resort, misleads, unfit
 from sociolect.engines.glba.generation.ranking import Ranker
 from sociolect.engines.glba.generation.sampling import Draft, Sampler
-from sociolect.engines.glba.generation.searching import search
 from sociolect.engines.glba.model.casing import in_case
 from sociolect.engines.glba.model.copies import is_copied
-from sociolect.engines.glba.model.version import LoadedVersions
-from sociolect.engines.glba.request import Request
+from sociolect.engines.glba.model.version import PLAIN, LoadedVersions, Version
+from sociolect.engines.text.prompt import BURST, Request
 
-DRAFTS = 8
-_DRAFTS_IN_ALL, _FEWEST_DRAFTS = 16, 2
-_LSTM_DRAFTS = 48  # they cost far less, and fewer of them are good
 _BEAMS = {"greedy": 1, "beam": WIDTH}
 _ROUNDS = 2
 _HABIT_POSTS = 4
 _RUNNERS_UP = 3
-_LAST_RESORT = "Hm?"
+_MOST_IN_A_BURST = 3
+_BURSTY = 0.05  # of a group's turns
 # Without spaces, a word is taken to begin where kanji or katakana do.
 _WORD = re.compile(r"\s*(?:[\u30a0-\u30ff\u3400-\u9fff]+|\S)[^\s\u30a0-\u30ff\u3400-\u9fff]*")
 
@@ -39,20 +37,23 @@ class Candidate:
     flaws: list[str]
 
 
-def compose(lm: LanguageModel, versions: LoadedVersions, request: Request, crowd: int = 1) -> Steps[Reply]:
+def generate(
+    lm: LanguageModel, versions: LoadedVersions, request: Request, crowd: int = 1, owner: object = None
+) -> Steps[Reply]:
     """`crowd` is how many replies are wanted at the moment, this one included."""
-    prompt_format, style = lm.format, request.style if request.style.strength else Style()
+    prompt_format = lm.format
+    style = request.style if request.style.strength else Style(name=request.style.name)
     version = versions.version_for(style.group)
-    sampler = Sampler(lm, version, style, np.random.default_rng(request.seed))
-    prompt = yield from lm.prompt(prompt_format.prompt(request.lines, style.group))
+    sampler = Sampler(lm, version, style, np.random.default_rng(request.seed), _is_bare(lm, version, request))
+    prompt = yield from _prefill(lm, replace(request, style=style), owner)
     recent = prompt_format.encode(request.recent[-_HABIT_POSTS:])
-    case = version.group(style.group if style.strength >= 1 else None).case
+    group = version.group(style.group if style.strength >= 1 else None)
 
     def weeded(drafts: list[Draft]) -> Iterator[tuple[str, Candidate]]:
         for draft in drafts:
             spelt = prompt_format.decode(draft.tokens).strip().partition("\n")[0]
-            text = in_case(spelt, case)
-            if not unfit(spelt) and not is_copied(text, version.runs):
+            text = in_case(_as_messages(spelt, group.bursts >= _BURSTY), group.case)
+            if not (unfit(spelt) or misleads(text, request.lines) or is_copied(text, version.runs)):
                 found = flaws(text, request.lines, request.recent) + ([] if draft.ended else ["too long"])
                 yield text, Candidate(draft, text, found)
 
@@ -63,15 +64,16 @@ def compose(lm: LanguageModel, versions: LoadedVersions, request: Request, crowd
             steps.append(f"Searched for the likeliest replies with a beam of {width}.")
             return _best(prompt_format, {it: it.draft.voiced for it in candidates.values()}, steps)
 
-    candidates, written, count = {}, 0, _drafts(lm, 1 if request.repeatable else crowd)
-    while written < _ROUNDS * max(count, DRAFTS) and all(
-        candidate.flaws for candidate in candidates.values()
-    ):
+    # A crowd is served sooner by writing fewer drafts for each, and nobody's turn is dropped.
+    most = lm.profile.drafts
+    count = most if request.repeatable else min(max(2 * most // crowd, lm.profile.fewest_drafts), most)
+    candidates, written = {}, 0
+    while written < _ROUNDS * most and all(candidate.flaws for candidate in candidates.values()):
         drafts = yield from sampler.write(prompt, count, recent)
         written += len(drafts)
         candidates.update(weeded(drafts))
     if not candidates:
-        return Reply(_LAST_RESORT, Explanation((f"None of {written} drafts was fit to post.",)))
+        return Reply(last_resort(request.lines), Explanation((f"None of {written} drafts was fit to post.",)))
 
     drafts = [candidate.draft for candidate in candidates.values()]
     for draft, aptness in zip(drafts, lm.backbone.aptness(prompt, [it.tokens for it in drafts]), strict=True):
@@ -81,11 +83,33 @@ def compose(lm: LanguageModel, versions: LoadedVersions, request: Request, crowd
     return _best(prompt_format, {it: ranker.score(it.draft) for it in candidates.values()}, steps)
 
 
-def _drafts(lm: LanguageModel, crowd: int) -> int:
-    """One reply's drafts fill a small CPU, so a crowd is served sooner only by writing fewer for each."""
-    if not lm.pretrained:
-        return _LSTM_DRAFTS
-    return min(max(_DRAFTS_IN_ALL // crowd, _FEWEST_DRAFTS), DRAFTS)
+def _prefill(lm: LanguageModel, request: Request, owner: object) -> Steps[KVCache]:
+    lines, prompt_format = request.lines, lm.format
+    if not (prompt_format.named and request.notes):
+        return (yield from lm.prefill(prompt_format.prompt(lines, request.style), owner))
+    # The notes are gone by the next reply, so only what precedes them is worth keeping.
+    log = yield from lm.prefill(prompt_format.log(lines[:-1]), owner)
+    [past] = yield [
+        (log, prompt_format.aside(request.notes) + prompt_format.prompt(lines[-1:], request.style))
+    ]
+    return past
+
+
+def _is_bare(lm: LanguageModel, version: Version, request: Request) -> bool:
+    """The starter's head knows only English, and has nothing to add to an adapter's own plain voice."""
+    if not (version.is_starter and lm.format.named):
+        return False
+    plain = not request.style.strength or version.index(request.style.group) == version.index(PLAIN)
+    return (plain and lm.adapted) or askers_language(request.lines) not in (None, "en")
+
+
+def _as_messages(text: str, bursty: bool) -> str:
+    """A burst's messages go on lines of their own, for a group that writes that way."""
+    messages = [it for it in (part.strip(" |") for part in text.split(BURST)) if it]
+    lines = messages[: _MOST_IN_A_BURST - 1] if bursty else []
+    *former, last = messages[len(lines) :] or [""]
+    rest = "".join(f"{it}, " if it[-1].isalnum() else f"{it} " for it in former) + last
+    return "\n".join([*lines, rest]).strip()
 
 
 def _best(prompt_format: PromptFormat, scores: dict[Candidate, float], steps: list[str]) -> Reply:

@@ -9,12 +9,11 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from sociolect.engines.conversation import Style
-from sociolect.engines.glba.backbones.formats import Line
 from sociolect.engines.glba.backbones.language_model import LanguageModel
-from sociolect.engines.glba.generation.critic import impression, shipped_critic
 from sociolect.engines.glba.generation.sampling import Draft
 from sociolect.engines.glba.model import lexicon
 from sociolect.engines.glba.model.version import PLAIN, Version
+from sociolect.engines.text.prompt import Line
 
 _RARE = 1e-3  # a word this frequent says half as much about the topic as one never seen
 _TOPIC_TURNS, _EARLIER = 3, 0.5
@@ -22,6 +21,8 @@ _DOUBT = 1.5  # a message's words are not independent, so their evidence is divi
 
 
 class Merits(NamedTuple):
+    """A profile weighs these. More on topic or surprise would raise the scorecard by choosing nonsense."""
+
     fluency: float  # log-probability a token, by the voice and by the backbone alone
     surprise: float  # minus the same from counts alone, of which a stock phrase has little
     topic: float  # cosine of its rarer words with those of the last turns
@@ -32,11 +33,13 @@ class Merits(NamedTuple):
     sense: float = 0.0  # the critic's grade, where the backbone has one
 
 
-# More weight on topic or surprise would raise the scorecard's relevance and variety, by choosing nonsense.
-WEIGHTS = Merits(fluency=1.0, surprise=0.3, topic=0.8, style=2.0, length=0.6, freshness=0.3, sense=5.0)
-LSTM_WEIGHTS = Merits(
-    fluency=1.0, surprise=0.0, topic=0.5, style=0.4, length=0.3, freshness=0.2, aptness=0.07
-)
+def impression(states: Tensor) -> Tensor:
+    """A reply's states (tokens, width) -> (2 * width,): the last, and their mean.
+
+    Likelihood hardly tells sense from fluency: "I passed!" -> "oof, what happened" is likely enough word by
+    word. But the states differ, by enough for a linear critic to see, and they have been computed already.
+    """
+    return torch.cat([states[-1], states.mean(0)]).cpu()
 
 
 class Ranker:
@@ -50,15 +53,15 @@ class Ranker:
     ) -> None:
         self._recent = [tokens for tokens in recent if tokens]
         self._lm, self._version, self._style = lm, version, style
-        self._critic = shipped_critic(lm.fingerprint) if lm.adapted else None
+        self._weights = lm.profile.starter_ranking if version.is_starter else lm.profile.ranking
         self._centre = lm.backbone.embed(torch.arange(0, lm.vocabulary, 97)).mean(0)
         said = lm.format.encode(line.text for line in lines[-_TOPIC_TURNS:])
         *earlier, last = (self._gist(torch.tensor(tokens, dtype=torch.int64)) for tokens in said)
         self._topic = last + _EARLIER * sum(earlier)
 
     def score(self, draft: Draft) -> float:
-        weights = WEIGHTS if self._lm.pretrained else LSTM_WEIGHTS
-        return sum(weight * merit for weight, merit in zip(weights, self.merits(draft), strict=True))
+        merits = self.merits(draft)._asdict()
+        return float(sum(weight * merits[name] for name, weight in self._weights.items()))
 
     def merits(self, draft: Draft) -> Merits:
         tokens, size = torch.tensor(draft.tokens), len(draft.tokens)
@@ -75,9 +78,9 @@ class Ranker:
         )
 
     def _sense(self, draft: Draft) -> float:
-        if self._critic is None or not draft.states:
+        if self._lm.critic is None or not draft.states:
             return 0.0
-        return float(impression(torch.stack(draft.states)) @ self._critic)
+        return float(impression(torch.stack(draft.states)) @ self._lm.critic)
 
     def _shares(self, tokens: Sequence[int], earlier: Sequence[int]) -> int:
         """An ending is two tokens, so that a full stop alone is no habit."""
@@ -102,5 +105,5 @@ class Ranker:
 
 
 def _is_wordlike(piece: str) -> bool:
-    """One letter may be a whole word in another prompt_format."""
+    """One letter may be a whole word in another script."""
     return len(piece) > 2 or (piece.isalpha() and not piece.isascii())

@@ -20,11 +20,13 @@ from sociolect.engines.glba.model.version import PLAIN, Version
 
 _SHORTLIST = 32
 _PLAUSIBLE = 0.03  # of the likeliest token's probability; no strength can reach a token below it
+_SURE, _RARE = 0.3, 1e-3
 _EXTRA_BOOST = 2.0  # at strength 2, even for a group that needs none at strength 1
-_ENOUGH = 0.85  # of the drafts finished
+_ENOUGH = 0.75  # of the drafts finished
+_ROOM_FOR_OTHER_LANGUAGES = 8  # tokens
 
 # The rest are in nats, on the logits.
-_MOST_PUSH = 2.5
+MOST_PUSH = 2.5
 _REPEAT_COST = 0.8
 _COMMA_COST = 0.4
 _EMOJI_COST = 0.6  # for each recent post that ended in one, which the backbone would copy for ever
@@ -33,18 +35,6 @@ _WIND_DOWN = 0.15  # for the ending, for each token past the usual length
 _SENSE_RANGE = 4.0
 _SLANG = 1.5
 _CLICHE_FROM = -6.0
-
-
-class SamplingSettings(NamedTuple):
-    temperature: float
-    sense: float  # a second say for the backbone, which knows best what was said
-    cliche_cost: float  # against words that the counts alone predict
-
-
-# Caution makes more sense, but would turn real people's voices into the backbone's "That's a good plan".
-STARTER_TASTE = SamplingSettings(temperature=0.55, sense=0.9, cliche_cost=0.15)
-TASTE = SamplingSettings(temperature=0.7, sense=0.45, cliche_cost=0.4)
-LSTM_TASTE = SamplingSettings(temperature=0.7, sense=0.45, cliche_cost=0.3)
 
 
 @dataclass(slots=True)
@@ -79,16 +69,20 @@ class _Habits(NamedTuple):
 
 
 class Sampler:
-    def __init__(self, lm: LanguageModel, version: Version, style: Style, rng: np.random.Generator) -> None:
-        self._lm, self._version, self._rng = lm, version, rng
-        self._taste = STARTER_TASTE if version.is_starter else TASTE if lm.pretrained else LSTM_TASTE
+    def __init__(
+        self, lm: LanguageModel, version: Version, style: Style, rng: np.random.Generator, bare: bool = False
+    ) -> None:
+        """A `bare` sampler leaves the head out."""
+        self._lm, self._version, self._rng, self._bare = lm, version, rng, bare
+        self._greedy: Draft | None = None
+        self._settings = lm.profile.starter_sampling if version.is_starter else lm.profile.sampling
         group = version.group(style.group)
         self._group, self._plain = version.index(style.group), version.index(PLAIN)
-        self._steered = self._group != self._plain and style.strength > 0
+        self._steered = self._group != self._plain and style.strength > 0 and not bare
         self._learnt = min(style.strength, 1.0)
         self._boost = style.strength * group.boost + max(style.strength - 1, 0) * _EXTRA_BOOST
         self._usual_length = group.usual_length
-        self.most_tokens = int(16 + 1.5 * self._usual_length)
+        self.most_tokens = int(16 + 1.5 * self._usual_length) + bare * _ROOM_FOR_OTHER_LANGUAGES
 
     def write(self, prompt: KVCache, count: int, recent: Sequence[Sequence[int]] = ()) -> Steps[list[Draft]]:
         """`recent` is the bot's last few replies, whose starts and endings are not to become a habit."""
@@ -98,6 +92,8 @@ class Sampler:
             sum(_is_symbol(self._lm.format.decode(tokens)[-1:]) for tokens in recent),
         )
         drafts = [Draft() for _ in range(count)]
+        if self._settings.greedy and self._greedy is None:
+            self._greedy = drafts[0]
         # Drafts that are the same so far share a row; finished ones have none.
         rows = [(prompt, drafts)]
         for length in range(self.most_tokens):
@@ -146,6 +142,16 @@ class Sampler:
         if self._plain is not None and learnt < 1:
             logits += (1 - learnt) * steer(self._plain)[2]
 
+        if self._bare:
+            logits = expected.clone()
+        elif self._settings.facts:
+            # Where the backbone is sure of a word that the chat seldom uses, that word is the fact asked for.
+            sure, likeliest = chances.max(1)
+            unit = version.unit_of[likeliest]
+            rare = (unit != lexicon.END) & ((unit < lexicon.POOLS) | (version.counts.single[unit] < _RARE))
+            shield = (self._settings.facts * rare * (sure - _SURE) / _SURE).clamp(0, 1)[:, None]
+            logits, push = torch.lerp(logits.log_softmax(1), expected, shield), push * (1 - shield)
+
         logits[:, lexicon.UNSPEAKABLE] = -torch.inf
         if length == 0:
             logits[:, lexicon.END] = -torch.inf
@@ -166,7 +172,8 @@ class Sampler:
     def _extend(self, alike: list[Draft], habits: _Habits, shortlist: Shortlist) -> None:
         scores = self._scores(alike[0].tokens, habits, shortlist)
         for draft in alike:
-            pick = (scores / self._taste.temperature + self._rng.gumbel(size=len(scores))).argmax()
+            noise = self._rng.gumbel(size=len(scores)) * (draft is not self._greedy)
+            pick = (scores / self._settings.temperature + noise).argmax()
             scores[pick] -= _SIBLING_COST
             token = int(shortlist.tokens[pick])
             draft.voiced += float(shortlist.voiced[pick])
@@ -187,17 +194,17 @@ class Sampler:
         repeats = np.array([used[token] for token in tokens.tolist()])
 
         # A group's favourite word is pushed once, or it would be glued onto everything.
-        scores: NDArray[np.float32] = voiced + np.clip(push, -_MOST_PUSH, _MOST_PUSH * (repeats == 0))
+        scores: NDArray[np.float32] = voiced + np.clip(push, -MOST_PUSH, MOST_PUSH * (repeats == 0))
         scores -= repeats * (_REPEAT_COST * words + _COMMA_COST * np.equal(pieces, ","))
         if habits.emoji_endings:
             emoji = np.array([piece[:1] == " " and _is_symbol(piece[1:2]) for piece in pieces])
             scores -= _EMOJI_COST * habits.emoji_endings * emoji
-        if words.any():
+        if words.any() and not self._bare:
             cliche = np.maximum(stock - _CLICHE_FROM, 0) * (units >= lexicon.POOLS)
             sense = np.maximum(backbone - backbone.max(), -_SENSE_RANGE)
-            taste = self._taste.sense * sense - self._taste.cliche_cost * cliche
+            preference = self._settings.sense * sense - self._settings.cliche_cost * cliche
             # This chooses among words only: how often to use a mark or an emoji is the voice's business.
-            scores += words * (taste - np.average(taste, weights=words * np.exp(voiced) + 1e-12))
+            scores += words * (preference - np.average(preference, weights=words * np.exp(voiced) + 1e-12))
         scores[units == lexicon.END] += _WIND_DOWN * max(len(so_far) - self._usual_length, 0)
         scores[voiced < voiced[0] + np.log(_PLAUSIBLE)] = -np.inf
         return scores

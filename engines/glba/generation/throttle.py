@@ -22,10 +22,10 @@ _RETRY_SECONDS = 3.0
 class Throttle:
     """For one thread's use. OpenMP keeps the count for each thread, so the others are unaffected."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int | None = None) -> None:
         self._openmp = ThreadpoolController().select(user_api="openmp")
-        self.threads = self._most = torch.get_num_threads()
-        self._wall = self._cpu = self._retry_at = 0.0
+        self._most, self._retry_at = min(most or sys.maxsize, torch.get_num_threads()), 0.0
+        self._use(self._most)
 
     @contextmanager
     def watching(self) -> Iterator[None]:

@@ -8,12 +8,12 @@ from pydantic import BaseModel, ConfigDict
 from safetensors import SafetensorError, safe_open
 
 from sociolect.engines.errors import SociolectError
-from sociolect.engines.glba.lstm.recipe import Decoding, is_lstm
+from sociolect.engines.glba import profiles
 from sociolect.engines.glba.model.casing import Case
+from sociolect.engines.glba.profiles.recipe import NETWORK, Decoding, is_lstm
 
 FORMAT = 1
 WEIGHTS = "head.safetensors"
-NETWORK = "network.safetensors"  # only on the LSTM
 _FILE = "version.json"
 _REMEDY = "Train again, or roll back to an earlier version."
 
@@ -26,6 +26,7 @@ class Group(BaseModel):
     case: Case = None  # if it nearly always writes in one
     boost: float = 0.0  # how far beyond real life its lean is taken at strength 1
     telling_words: tuple[str, ...] = ()
+    bursts: float = 0.0  # the share of its turns that are several messages
 
     @property
     def usual_length(self) -> float:
@@ -38,6 +39,8 @@ class Description(BaseModel):
 
     format: int = FORMAT
     backbone: str
+    profile: str | None = None
+    chosen: bool | None = None  # whether someone asked for this backbone
     fingerprint: str  # of the backbone's weights
     gated: bool = True
     decoding: Decoding = "sample"
@@ -62,6 +65,17 @@ class Description(BaseModel):
             return description
         except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
             raise damaged(folder) from error
+
+    @classmethod
+    def read_if_sound(cls, folder: Path | None) -> Self | None:
+        """For training, which is the remedy for a damaged version."""
+        try:
+            return cls.read(folder) if folder else None
+        except SociolectError:
+            return None
+
+    def resolved_profile(self) -> profiles.Profile:
+        return profiles.recorded(self.profile, self.backbone, self.fingerprint)
 
     def write(self, folder: Path) -> None:
         (folder / _FILE).write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")

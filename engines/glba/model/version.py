@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from safetensors.torch import load, save
 from torch import Tensor
 
-from sociolect.engines.glba.lstm.recipe import Decoding
+from sociolect.engines.errors import SociolectError
+from sociolect.engines.glba.backbones.language_model import LanguageModel
 from sociolect.engines.glba.model.counts import Counts
 from sociolect.engines.glba.model.description import WEIGHTS, Description, Group, damaged
 from sociolect.engines.glba.model.head import Head
+from sociolect.engines.glba.profiles.recipe import Decoding
 
 # The starter's everyone includes a pirate and a bard, so it keeps a group by this name for plain talk.
 PLAIN = ""
@@ -77,6 +79,16 @@ class Version:
             return cls(description, unit_of, counts, head.requires_grad_(False), stored["runs"].numpy())
         except (KeyError, TypeError, RuntimeError) as error:
             raise damaged(folder) from error
+
+
+def load_version(lm: LanguageModel, folder: Path) -> Version:
+    """Refuses one that was fitted on other weights."""
+    version = Version.load(folder, lm.backbone.device)
+    if version.description.fingerprint != lm.fingerprint:
+        raise SociolectError(
+            f"The weights of {lm.profile.model} have changed since this version was trained. Train again."
+        )
+    return version
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,19 +11,25 @@ from statistics import fmean
 
 from sociolect.engines.conversation import Style
 from sociolect.engines.errors import SociolectError, TooLittleData
-from sociolect.engines.glba.backbones.formats import Line
 from sociolect.engines.glba.backbones.language_model import LanguageModel
-from sociolect.engines.glba.generation.generate import compose
-from sociolect.engines.glba.lstm.recipe import Decoding, is_lstm
+from sociolect.engines.glba.generation.generate import generate
 from sociolect.engines.glba.model.version import LoadedVersions
-from sociolect.engines.glba.request import Request, trimmed
+from sociolect.engines.glba.profiles import Profile
+from sociolect.engines.glba.profiles.recipe import Decoding
 from sociolect.engines.glba.scoring import surface
-from sociolect.engines.glba.speaker import Speaker, load_lstm
 from sociolect.engines.glba.training import examples
 from sociolect.engines.glba.training.clock import Clock
-from sociolect.engines.glba.training.passages import Message, answers_of, history, messages_of, passages_of
-from sociolect.engines.glba.training.states import Reading, read_passages
+from sociolect.engines.glba.training.examples import EncodedMessage, encode_passages
+from sociolect.engines.glba.training.passages import (
+    Message,
+    history,
+    messages_of,
+    name_of,
+    passages_of,
+)
+from sociolect.engines.glba.training.starter import load_versions
 from sociolect.engines.learning import Scorecard, ScoringJob, Transcript
+from sociolect.engines.text.prompt import Line, Request
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +54,11 @@ class Answer:
 
 
 def assess(
-    job: ScoringJob, backbone: str, folder: Path, contexts: int = CONTEXTS, decoding: Decoding | None = None
+    job: ScoringJob,
+    profile: Profile,
+    folder: Path,
+    contexts: int = CONTEXTS,
+    decoding: Decoding | None = None,
 ) -> tuple[Scorecard, list[Answer]]:
     """The scorecard, and the replies that it was made from."""
     exchanges = exchanges_of(job.transcripts, contexts, job.seed)
@@ -58,23 +68,20 @@ def assess(
         )
     clock = Clock(job.progress)
     clock.begin("Loading the backbone", until=0.02)
-    if is_lstm(backbone):
-        lm, versions = load_lstm(backbone, job.version)
-    else:
-        speaker = Speaker(backbone, folder, lambda _stage, _done: None)
-        lm, versions = speaker.lm, speaker.versions(job.version)
+    lm = LanguageModel(profile, job.version)
+    versions = load_versions(lm, job.version, folder, lambda _stage, _done: None)
     versions = replace(versions, decoding=decoding)
 
     clock.begin("Measuring perplexity", until=0.1)
-    readings = held_out_readings(lm, job.transcripts, clock, job.seed)
-    perplexity = examples.perplexity(lm.backbone, readings, versions.version_for)
+    encoded = encode_held_out(lm, job.transcripts, clock, job.seed)
+    perplexity = examples.perplexity(lm.backbone, encoded, versions.version_for)
     clock.begin("Measuring the bare backbone", until=0.2)
-    bare = LanguageModel(backbone, adapted=False) if lm.adapted else lm
+    bare = LanguageModel(profile, adapted=False) if lm.adapted else lm
     if bare is not lm:
-        readings = held_out_readings(bare, job.transcripts, clock, job.seed)
+        encoded = encode_held_out(bare, job.transcripts, clock, job.seed)
     card = {
         "perplexity": perplexity,
-        "perplexity_backbone": examples.bare_perplexity(bare.backbone, readings),
+        "perplexity_backbone": examples.bare_perplexity(bare.backbone, encoded),
     }
     del bare
 
@@ -99,28 +106,30 @@ def exchanges_of(transcripts: Sequence[Transcript], count: int, seed: int) -> li
     exchanges = []
     for utterances, at in random.Random(seed).sample(places, min(count, len(places))):
         earlier, answer = history(utterances, at, _CONTEXT_TURNS), utterances[at]
-        lines = [Line(said.speaker == answer.speaker, said.text) for said in earlier[:-1]]
-        exchanges.append(Exchange(trimmed([*lines, Line(False, earlier[-1].text)]), answer.text))
+        own = [said.speaker == answer.speaker for said in earlier[:-1]] + [False]
+        lines = (
+            Line(it, said.text, "" if it else name_of(said)) for it, said in zip(own, earlier, strict=True)
+        )
+        exchanges.append(Exchange(tuple(lines), answer.text))
     return exchanges
 
 
-def held_out_readings(
+def encode_held_out(
     lm: LanguageModel, transcripts: Sequence[Transcript], clock: Clock, seed: int
-) -> list[Reading]:
+) -> list[EncodedMessage]:
     """A random sample of the replies, as the backbone reads them after what they answer."""
-    every = passages_of(transcripts) if lm.pretrained else (it.passage for it in answers_of(transcripts))
-    passages = [passage for passage in every if len(passage.lines) > 1]
+    passages = [passage for passage in passages_of(transcripts, lm.format) if len(passage.lines) > 1]
     random.Random(seed).shuffle(passages)
-    readings: list[Reading] = []
-    for batch in read_passages(lm, passages):
-        readings += [reading for reading in batch if reading.prompted]
-        tokens = sum(len(reading.tokens) for reading in readings)
+    encoded: list[EncodedMessage] = []
+    for batch in encode_passages(lm, passages):
+        encoded += [said for said in batch if said.prompted]
+        tokens = sum(len(said.tokens) for said in encoded)
         clock.tick(tokens / _PERPLEXITY_TOKENS)
         if tokens >= _PERPLEXITY_TOKENS:
             break
-    if not readings:
+    if not encoded:
         raise TooLittleData("Every reply here holds a link or the like, so there is nothing to score.")
-    return readings
+    return encoded
 
 
 def answer_all(
@@ -134,10 +143,9 @@ def answer_all(
     """Every exchange in every style, exactly as a channel would be answered."""
     seeds, answers = random.Random(seed), []
     for done, exchange in enumerate(exchanges, 1):
-        if lm.pretrained:
-            lm.run([lm.prompt(lm.format.prompt(exchange.lines))])  # once, for all the styles
+        lm.run([lm.prefill(lm.format.log(exchange.lines))])  # once, for all the styles
         requests = [Request(exchange.lines, style, seeds.getrandbits(64)) for style in styles]
-        replies = lm.run([compose(lm, versions, request) for request in requests])
+        replies = lm.run([generate(lm, versions, request) for request in requests])
         answers += [Answer(exchange, style.group, it.text) for style, it in zip(styles, replies, strict=True)]
         clock.tick(done / len(exchanges))
     return answers

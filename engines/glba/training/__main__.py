@@ -1,39 +1,58 @@
-"""Makes the shipped adapter, head and critic again, in place: `python -m sociolect.engines.glba.training`."""
+"""Builds a profile's adapter, starter head and critic, in its folder:
 
+    python -m sociolect.engines.glba.training large-2
+
+The folder needs only `profile.json`. Parts that it has already are kept, so delete one to make it again.
+"""
+
+import click
 from tqdm import tqdm
 
-from sociolect.engines.glba import shipped
+from sociolect.engines.glba import profiles
+from sociolect.engines.glba.backbones.formats import FORMATS
 from sociolect.engines.glba.backbones.language_model import LanguageModel
-from sociolect.engines.glba.generation.critic import save_critic
-from sociolect.engines.glba.training.adapting import fit_adapter
-from sociolect.engines.glba.training.grading import fit_critic, graded_drafts, impressions
-from sociolect.engines.glba.training.starter import PLAIN_GROUPS, starter_chat, train_starter
-from sociolect.engines.glba.training.teaching import HELD_OUT_SHARE
+from sociolect.engines.glba.training.adapter import fit_adapter
+from sociolect.engines.glba.training.chats import group_chats
+from sociolect.engines.glba.training.critic import fit_critic, graded_drafts, impressions, save_critic
+from sociolect.engines.glba.training.starter import train_starter
 from sociolect.engines.text import hub
 
+_PARTS = ("adapter", "starter", "critic")
 
-def main() -> None:
-    folder = hub.fetch(shipped.DEFAULT_BACKBONE)
-    # The adapter sits under every server's head, so the playful styles must stay out of it.
-    exchanges = [
-        (it.lines, [it.replies[group] for group in PLAIN_GROUPS])
-        for it in starter_chat()
-        if it.lot > HELD_OUT_SHARE
-    ]
+
+@click.command(help=__doc__)
+@click.argument("name", default=profiles.SMALL)
+@click.option("--without", multiple=True, type=click.Choice(_PARTS), help="A part to leave out.")
+@click.option("--layers", default=0.67, help="The share of the layers to adapt, from the top.")
+@click.option("--epochs", default=1, help="Passes of the adapter over the chats.")
+@click.option("--exchanges", default=200, help="How many the starter head reads in context.")
+@click.option("--prompts", default=500, help="How many the critic learns from.")
+def main(name: str, without: tuple[str], layers: float, epochs: int, exchanges: int, prompts: int) -> None:
+    profile = profiles.named(name)
+    if not profile.revision:
+        raise click.ClickException(f"No profile with a model and a revision is called {name}.")
+    missing = {part for part in _PARTS if part not in without and not getattr(profile, part).exists()}
+    folder = hub.fetch(profile.model, profile.revision)
     with tqdm(total=100) as bar:
 
         def show(stage: str, done: float) -> None:
             bar.set_description(stage, refresh=False)
             bar.update(int(100 * done) - bar.n)
 
-        adapter = fit_adapter(folder, exchanges, show)
-        adapter.save(shipped.adapter_file(), hub.fingerprint(folder.glob("model*.safetensors")))
-        bar.reset()
-        lm = LanguageModel(shipped.DEFAULT_BACKBONE)
-        train_starter(lm, show).save(shipped.head_folder())
-    graded = graded_drafts()
-    seen = [impressions(lm, it) for it in tqdm(graded, "Reading the graded drafts")]
-    save_critic(fit_critic(graded, seen), shipped.critic_file(), lm.fingerprint)
+        if "adapter" in missing:
+            prompt_format = FORMATS[profile.format](folder)
+            adapter = fit_adapter(folder, prompt_format, list(group_chats()), show, layers, epochs)
+            adapter.save(profile.adapter, hub.fingerprint(folder.glob("model*.safetensors")))
+            bar.reset()
+        lm = LanguageModel(profile)
+        if "starter" in missing:
+            starter = train_starter(lm, show, exchanges)
+            profile.starter.mkdir()
+            starter.save(profile.starter)
+    if "critic" in missing:
+        graded = graded_drafts()[:prompts]
+        seen = [impressions(lm, it) for it in tqdm(graded, "Reading the graded drafts")]
+        save_critic(fit_critic(graded, seen), profile.critic, lm.fingerprint)
 
 
 if __name__ == "__main__":

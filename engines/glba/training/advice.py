@@ -1,29 +1,38 @@
-"""Notices a language that the backbone handles badly, and says which backbone does better on it."""
+"""Says when a backbone is weak in a chat's language, and which would do better. It needs no torch."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 
-from sociolect.engines.glba.backbones.formats import PromptFormat
-from sociolect.engines.glba.lstm.recipe import LSTM, is_lstm
-from sociolect.engines.glba.training.passages import Message
-from sociolect.engines.glba.training.starter import starter_chat
+from sociolect.engines.glba import profiles
+from sociolect.engines.glba.profiles import Profile
+from sociolect.engines.glba.profiles.recipe import LSTM, is_lstm
+from sociolect.engines.text.writing import language_of
 
-_SAMPLED = 1000
-_STRAINED = 1.4  # times the tokens that English takes
-_NOT_WORDS = re.compile(r"<a?:\w+:\d+>|[\d\s!-&(-/:-@\[-`{-~\u2000-\u2bff\ufe0f\U0001f000-\U0001faff]+")
+_SAMPLED, _JOINED = 400, 8
+_FEWEST_CHARACTERS = 40
+_NOTABLE = 0.3  # of a chat
 
 
-def is_strained(prompt_format: PromptFormat, messages: Sequence[Message]) -> bool:
-    """A tokenizer cuts finest the languages that its model saw least of."""
+def weak_language(profile: Profile, texts: Sequence[str]) -> str | None:
+    """The code of a language that is common in these texts, and that the profile isn't known to do well."""
+    sample = [text[:120] for text in texts[:: len(texts) // _SAMPLED + 1]]
+    joined = [" ".join(sample[at : at + _JOINED]) for at in range(0, len(sample), _JOINED)]
+    found = Counter(language_of(text) for text in joined if len(text) >= _FEWEST_CHARACTERS)
+    common = (code for code, count in found.most_common() if count >= _NOTABLE * found.total())
+    return next((code for code in common if code and code not in (profile.languages or ("en",))), None)
 
-    def tokens_a_byte(texts: Iterable[str]) -> float:
-        words = [" " + _NOT_WORDS.sub(" ", text).strip().lower() for text in texts]
-        return sum(map(len, prompt_format.encode(words))) / max(
-            len("".join(words).encode(errors="ignore")), 1
+
+def for_language(profile: Profile, texts: Sequence[str]) -> str:
+    if not profile.languages or not (language := weak_language(profile, texts)):
+        return ""
+    weak = f"Much of this chat is in a language ({language}) that the {profile.label} model is weak in."
+    better = profiles.named(profiles.MULTILINGUAL)
+    if language in better.languages:
+        return (
+            f"{weak} The {better.label} one does better, and is a {better.download_gb:g} GB download: "
+            f"{_retrain(better.label)}"
         )
-
-    english = tokens_a_byte(exchange.lines[-1].text for exchange in starter_chat())
-    return tokens_a_byte(it.text for it in messages[:: len(messages) // _SAMPLED + 1]) > _STRAINED * english
+    return f"{weak} {LSTM} learns any language from the chat itself: {_retrain(LSTM)}"
 
 
 def recommendation(backbone: str, bits: float, other: str, other_bits: float) -> str:
@@ -33,8 +42,10 @@ def recommendation(backbone: str, bits: float, other: str, other_bits: float) ->
     )
     if bits <= other_bits:
         return f"{figures} Keep {backbone}."
-    choice = LSTM if is_lstm(other) else "pretrained"
-    return (
-        f"{figures} I recommend {other}: retrain with backbone {choice} in Discord, "
-        f"or `sociolect train --backbone {other}`."
-    )
+    return f"{figures} I recommend {other}: {_retrain(other)}"
+
+
+def _retrain(backbone: str) -> str:
+    offered = backbone in (profiles.SMALL, profiles.LARGE, profiles.MULTILINGUAL)
+    choice = backbone if offered else LSTM if is_lstm(backbone) else "pretrained"
+    return f"retrain with backbone {choice} in Discord, or `sociolect train --backbone {backbone}`."

@@ -6,12 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 
-from sociolect.engines.glba.backbones.formats import Line
+from sociolect.engines.glba.backbones.formats import PromptFormat
 from sociolect.engines.learning import Transcript, Utterance
 from sociolect.engines.text.masks import has_mask
+from sociolect.engines.text.prompt import Line
 
 _THREAD_TURNS = 6
 _LEAD_TURNS = 2
+_REPLY_CHARACTERS, _HEADER_CHARACTERS = 200, 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,25 +69,49 @@ def answers_of(transcripts: Iterable[Transcript], speaker: str | None = None) ->
     ]
 
 
-def passages_of(transcripts: Iterable[Transcript]) -> Iterator[Passage]:
-    """Each thread twice, with the bot on either side, so that every message is a target once."""
+def passages_of(transcripts: Iterable[Transcript], prompt_format: PromptFormat) -> Iterator[Passage]:
+    """Every message as a target, once, in the bot's role.
+
+    With names, the bot can play everyone in one reading of a thread. Without, it takes each side in turn.
+    """
+    if prompt_format.turns == 1:
+        yield from (answer.passage for answer in answers_of(transcripts))
+        return
+    sides = 1 if prompt_format.named else 2
     for transcript in transcripts:
         for lead, thread in _threads(transcript.utterances):
-            for side in (0, 1):
-                messages = {at: message_of(thread[at]) for at in range(lead + side, len(thread), 2)}
+            for side in range(sides):
+                messages = {at: message_of(thread[at]) for at in range(lead + side, len(thread), sides)}
                 if targets := {at: message for at, message in messages.items() if message}:
                     last = max(targets)
-                    lines = (Line((last - at) % 2 == 0, thread[at].text) for at in range(last + 1))
+                    lines = (
+                        Line(at in targets if sides == 1 else (last - at) % 2 == 0, said.text, name_of(said))
+                        for at, said in enumerate(thread[: last + 1])
+                    )
                     yield Passage(tuple(lines), targets)
 
 
+def name_of(utterance: Utterance) -> str:
+    """Someone who has no name gets a letter, so that the two sides of a thread can be told apart."""
+    return utterance.name or chr(ord("A") + int(26 * lot_of(utterance.speaker)))
+
+
 def in_reading_order(passages: Iterable[Passage], messages: Iterable[Message]) -> list[Passage]:
-    """Shuffled alike in every run, with groups taking turns, as there may be time for only the first."""
+    """There may be time for only the first, so groups take turns, and the most useful passages lead.
+
+    The order is the same in every run, so a later one finds these read and goes on from there.
+    """
     sizes = Counter(message.group for message in messages)
     queues = defaultdict(list)
-    for passage in sorted(passages, key=lambda it: lot_of(it.targets[max(it.targets)].lot)):
+    for passage in sorted(passages, key=lambda it: (_is_poor(it), lot_of(it.targets[max(it.targets)].lot))):
         queues[min((it.group for it in passage.targets.values()), key=sizes.__getitem__)].append(passage)
     return [passage for passage in chain.from_iterable(zip_longest(*queues.values())) if passage]
+
+
+def _is_poor(passage: Passage) -> bool:
+    """Whether most of the reading would go on context, or on speeches that no reply will resemble."""
+    useful = sum(len(it.text) for it in passage.targets.values() if len(it.text) <= _REPLY_CHARACTERS)
+    return useful < sum(len(line.text) + _HEADER_CHARACTERS for line in passage.lines) / 3
 
 
 def history(utterances: Sequence[Utterance], position: int, turns: int) -> list[Utterance]:

@@ -4,39 +4,45 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice, product
+from itertools import chain
 from pathlib import Path
 
 from sociolect.engines.conversation import Style
 from sociolect.engines.errors import SociolectError, TooLittleData
-from sociolect.engines.glba.backbones.formats import Line
+from sociolect.engines.glba import profiles
 from sociolect.engines.glba.backbones.language_model import LanguageModel
-from sociolect.engines.glba.generation.generate import compose
-from sociolect.engines.glba.lstm.planning import Wishes
-from sociolect.engines.glba.lstm.recipe import LSTM, TALKS_LIKE_YOU, is_lstm
-from sociolect.engines.glba.lstm.run import Run
-from sociolect.engines.glba.lstm.teaching import teach_lstm
+from sociolect.engines.glba.generation.generate import generate
 from sociolect.engines.glba.model.description import Description
-from sociolect.engines.glba.model.version import LoadedVersions, Version
-from sociolect.engines.glba.options import PRETRAINED, GlbaOptions
-from sociolect.engines.glba.request import Request
-from sociolect.engines.glba.speaker import load_version
-from sociolect.engines.glba.training.advice import is_strained, recommendation
+from sociolect.engines.glba.model.version import LoadedVersions, Version, load_version
+from sociolect.engines.glba.options import GlbaOptions
+from sociolect.engines.glba.profiles import Profile
+from sociolect.engines.glba.profiles.recipe import LSTM, TALKS_LIKE_YOU
+from sociolect.engines.glba.training.advice import for_language, recommendation, weak_language
 from sociolect.engines.glba.training.clock import Clock
-from sociolect.engines.glba.training.examples import bits_per_character, perplexity
+from sociolect.engines.glba.training.examples import (
+    EncodedMessage,
+    StateCache,
+    bits_per_character,
+    encode_passages,
+    perplexity,
+)
+from sociolect.engines.glba.training.fitting import Dataset, fit_version
+from sociolect.engines.glba.training.lstm import fit_lstm
+from sociolect.engines.glba.training.lstm.run import LstmSettings, Run
 from sociolect.engines.glba.training.passages import (
     Answer,
     Message,
     answers_of,
     in_reading_order,
+    lot_of,
+    message_of,
     messages_of,
+    name_of,
     passages_of,
 )
 from sociolect.engines.glba.training.starter import find_starter
-from sociolect.engines.glba.training.states import Reading, StateCache, read_passages
-from sociolect.engines.glba.training.teaching import Dataset, teach
-from sociolect.engines.learning import TrainingJob, TrainingReport, Transcript
-from sociolect.engines.text import hub
+from sociolect.engines.learning import TrainingJob, TrainingReport, Transcript, Utterance
+from sociolect.engines.text.prompt import Line, Request
 
 FEWEST_MESSAGES = 40
 FEWEST_FOR_A_GROUP = 20
@@ -45,8 +51,9 @@ _MESSAGES_A_SECOND = 400  # counted in about a twentieth of that second
 _MOST_MESSAGES = 300_000
 _NEW_GROUP_ALLOWANCE = 1.05
 _JUDGED_MESSAGES = 250
-_SAMPLE_PROMPTS = ("hey, how's it going?", "what are you up to this weekend?", "I finally finished it!")
-_SAMPLES = 6
+_SAMPLES = 8
+_PROMPT_CHARACTERS = range(15, 120)
+_SAMPLES_SHARE = 0.07
 _TRIAL_SHARE = 0.35
 _OWNER = "me"  # the speaker of a messenger CSV's outgoing rows
 
@@ -65,43 +72,54 @@ class _Trained:
 
 
 def train(job: TrainingJob, clock: Clock, options: GlbaOptions, folder: Path) -> TrainingReport:
-    notes: list[str] = []
-    current = _describe(job.current)
-    name = job.backbone or (current.backbone if current else options.backbone)
-    run = Run(job.cache / LSTM)
+    current = Description.read_if_sound(job.current)
+    name = options.to_train(job.backbone, current)
+    profile, reason = profiles.obtain(name)
+    notes, run, fitting = [reason] if reason else [], Run(job.cache / LSTM), clock.part(1 - _SAMPLES_SHARE)
     if job.fresh:
         run.discard()
-    if is_lstm(name):
-        wishes = Wishes(name, options.lstm, options.pretrained)
-        new = _on_lstm(job, clock.part(0.95), wishes, run, notes)
+    if profile.pretrained:
+        new = _on_pretrained(job, fitting, profile, options, folder, notes)
     else:
-        name = options.pretrained if name == PRETRAINED else name
-        new = _on_pretrained(job, clock.part(0.95), name, options.backbone, folder, notes)
+        vectors = profiles.SMALL if options.pretrained == profiles.AUTO else options.pretrained
+        new = _on_lstm(job, fitting, LstmSettings(name, options.lstm, vectors), run, notes)
     description = new.version.description
-    description.model_copy(update={"bits_per_character": new.bits}).write(job.output)
+    description.model_copy(update={"bits_per_character": new.bits, "chosen": name != profiles.AUTO}).write(
+        job.output
+    )
 
     new_groups = set(description.groups) - set(current.groups if current else ())
     better = new.before is None or new.after <= new.before * (_NEW_GROUP_ALLOWANCE if new_groups else 1)
+    if current and (former := _former(current)):
+        if (former.id, former.model) != (profile.id, profile.model):
+            notes.append(f"This server moves from {_in_full(former)} to {_in_full(profile)}.")
+        if current.bits_per_character and former.pretrained != profile.pretrained:
+            notes.append(recommendation(profile.label, new.bits, former.label, current.bits_per_character))
     if new.before is None:
-        notes.append(f"There was no usable version on {new.lm.name} to compare this one with.")
-    if current and current.bits_per_character and is_lstm(current.backbone) != is_lstm(name):
-        notes.append(recommendation(new.lm.name, new.bits, current.backbone, current.bits_per_character))
+        notes.append(f"There was no usable version on {profile.label} to compare this one with.")
 
-    clock.begin("Writing samples", until=0.97)
-    samples = _samples(new.lm, new.version, clock, job.seed)
+    clock.begin("Writing samples", until=1)
+    samples = _samples(new.lm, new.version, job)
     job.progress("Done", 1.0)
+    sizes = Counter(message.group or "" for message in new.messages)
     return TrainingReport(
         better=better,
-        messages=Counter(message.group or "" for message in new.messages),
+        messages=sizes,
         before={} if new.before is None else {new.measure: new.before},
         after={new.measure: new.after},
-        samples=samples,
+        samples=[("", group, reply) for _, group, reply in samples],
+        prompt_keys=[key for key, _, _ in samples],
+        needs={
+            group: max(FEWEST_FOR_A_GROUP - size, 1)
+            for group, size in sizes.items()
+            if group and group not in description.groups
+        },
         notes=notes,
     )
 
 
 def _on_pretrained(
-    job: TrainingJob, clock: Clock, name: str, configured: str, folder: Path, notes: list[str]
+    job: TrainingJob, clock: Clock, profile: Profile, options: GlbaOptions, folder: Path, notes: list[str]
 ) -> _Trained:
     transcripts = _newest(job.transcripts, int(min(job.seconds * _MESSAGES_A_SECOND, _MOST_MESSAGES)))
     messages = messages_of(transcripts)
@@ -112,12 +130,16 @@ def _on_pretrained(
         notes.append(
             f"The oldest {left:,} messages were left out, to keep within the time and memory allowed."
         )
-    dataset = Dataset(messages, in_reading_order(passages_of(transcripts), messages), groups)
-    lm = LanguageModel(name)
-    strained = is_strained(lm.format, messages)
+    lm = LanguageModel(profile)
+    dataset = Dataset(messages, in_reading_order(passages_of(transcripts, lm.format), messages), groups)
+    texts = [message.text for message in messages]
+    language = weak_language(profile, texts)
+    strained = language is not None and language not in profiles.named(profiles.MULTILINGUAL).languages
+    if language and not strained and (advice := for_language(profile, texts)):
+        notes.append(advice)
     cache = StateCache(job.cache, lm.fingerprint)
     try:
-        outcome = teach(lm, dataset, clock.part(1 - _TRIAL_SHARE * strained), cache, job.seed)
+        outcome = fit_version(lm, dataset, clock.part(1 - _TRIAL_SHARE * strained), cache, job.seed)
     finally:
         cache.trim()
     outcome.version.save(job.output)
@@ -125,20 +147,23 @@ def _on_pretrained(
     if outcome.messages_read < len(messages):
         notes.append(
             f"The words of all {len(messages):,} messages were counted, and "
-            f"{outcome.messages_read:,} of them were read in context."
+            f"{outcome.messages_read:,} of them were read in context. "
+            "Training again goes on from there."
         )
 
     clock.show("Comparing with the current version", 0)
     held_out = outcome.held_out[:_JUDGED_MESSAGES]
     after = perplexity(lm.backbone, held_out, lambda _: version)
-    rival = _rival(lm, job, configured, folder)
+    rival = _rival(lm, job, options, folder)
     before = perplexity(lm.backbone, held_out, rival.version_for) if rival else None
     bits = bits_per_character(lm.format, held_out, after)
     if strained:
-        notes.append(f"{lm.name} handles this chat's language badly, so {LSTM} was given a short trial.")
+        notes.append(
+            f"{profile.label} handles this chat's language badly, so {LSTM} was given a short trial."
+        )
         try:
             trial = _trial(job, clock.part(1), answers_of(transcripts), groups, held_out)
-            notes.append(recommendation(lm.name, bits, LSTM, trial))
+            notes.append(recommendation(profile.label, bits, LSTM, trial))
         except SociolectError as error:  # the version itself is sound
             notes.append(f"The trial came to nothing. {error}")
     return _Trained(lm, version, messages, "perplexity", before, after, bits)
@@ -149,29 +174,29 @@ def _trial(
     clock: Clock,
     answers: Sequence[Answer],
     groups: Sequence[str],
-    held_out: Sequence[Reading],
+    held_out: Sequence[EncodedMessage],
 ) -> float:
     """The bits per character of an LSTM that has never seen these messages."""
     run = Run(job.cache / f"{LSTM}-trial")
     run.discard()
-    wishes = Wishes(LSTM, {}, held_out=max(reading.message.lot for reading in held_out))
+    settings = LstmSettings(LSTM, {}, held_out=max(said.message.lot for said in held_out))
     try:
-        lm, outcome = teach_lstm(answers, groups, wishes, run, run.folder / "version", clock, job.seed, [])
+        lm, outcome = fit_lstm(answers, groups, settings, run, run.folder / "version", clock, job.seed, [])
     finally:
         run.discard()
     return _bits(lm, outcome.version, answers, held_out)
 
 
-def _on_lstm(job: TrainingJob, clock: Clock, wishes: Wishes, run: Run, notes: list[str]) -> _Trained:
+def _on_lstm(job: TrainingJob, clock: Clock, settings: LstmSettings, run: Run, notes: list[str]) -> _Trained:
     answers = answers_of(job.transcripts)
-    if wishes.preset == TALKS_LIKE_YOU:
+    if settings.preset == TALKS_LIKE_YOU:
         answers = answers_of(job.transcripts, speaker=_OWNER) or answers
         notes.append(
             f"It learnt to write {len(answers):,} messages: the outgoing ones, where a CSV marks them."
         )
     messages = [answer.message for answer in answers]
     groups = _groups(messages, notes)
-    lm, outcome = teach_lstm(answers, groups, wishes, run, job.output, clock, job.seed, notes)
+    lm, outcome = fit_lstm(answers, groups, settings, run, job.output, clock, job.seed, notes)
     outcome.version.save(job.output)
     version = load_version(lm, job.output)
     run.discard()
@@ -179,21 +204,25 @@ def _on_lstm(job: TrainingJob, clock: Clock, wishes: Wishes, run: Run, notes: li
     clock.show("Comparing with the current version", 0)
     held_out, before = outcome.held_out[:_JUDGED_MESSAGES], None
     after = _bits(lm, version, answers, held_out)
-    if job.current and (current := _describe(job.current)) and current.backbone == wishes.preset:
+    if (
+        job.current
+        and (current := Description.read_if_sound(job.current))
+        and current.backbone == settings.preset
+    ):
         with suppress(SociolectError):  # training is the remedy for a damaged version
-            rival = LanguageModel(current.backbone, version=job.current)
+            rival = LanguageModel(current.resolved_profile(), job.current)
             before = _bits(rival, load_version(rival, job.current), answers, held_out)
     return _Trained(lm, version, messages, "bits per character", before, after, after)
 
 
 def _bits(
-    lm: LanguageModel, version: Version, answers: Sequence[Answer], held_out: Sequence[Reading]
+    lm: LanguageModel, version: Version, answers: Sequence[Answer], held_out: Sequence[EncodedMessage]
 ) -> float:
     """An LSTM version's, on messages that another backbone may have read."""
-    wanted = {reading.message for reading in held_out}
+    wanted = {said.message for said in held_out}
     passages = (answer.passage for answer in answers if answer.message in wanted)
-    readings = list(chain.from_iterable(read_passages(lm, passages)))
-    return bits_per_character(lm.format, readings, perplexity(lm.backbone, readings, lambda _: version))
+    encoded = list(chain.from_iterable(encode_passages(lm, passages)))
+    return bits_per_character(lm.format, encoded, perplexity(lm.backbone, encoded, lambda _: version))
 
 
 def _groups(messages: Sequence[Message], notes: list[str]) -> list[str]:
@@ -205,11 +234,8 @@ def _groups(messages: Sequence[Message], notes: list[str]) -> list[str]:
         )
     sizes = Counter(message.group for message in messages if message.group)
     groups = [group for group, size in sizes.most_common(_MOST_GROUPS) if size >= FEWEST_FOR_A_GROUP]
-    if untaught := sorted(set(sizes) - set(groups)):
-        notes.append(
-            f"A style takes at least {FEWEST_FOR_A_GROUP} messages, and only the largest {_MOST_GROUPS} are "
-            f"learnt, so these taught the common voice alone: {', '.join(untaught)}."
-        )
+    if len(groups) == _MOST_GROUPS < len(sizes):
+        notes.append(f"Only the largest {_MOST_GROUPS} styles are learnt. The rest taught the common voice.")
     return sorted(groups)
 
 
@@ -224,41 +250,51 @@ def _newest(transcripts: Sequence[Transcript], messages: int) -> list[Transcript
     return kept
 
 
-def _describe(version: Path | None) -> Description | None:
-    try:
-        return Description.read(version) if version else None
-    except SociolectError:  # training is the remedy for a damaged version
-        return None
+def _former(current: Description) -> Profile | None:
+    with suppress(SociolectError):  # training is the remedy for a profile that is gone
+        return current.resolved_profile()
+    return None
 
 
-def _rival(lm: LanguageModel, job: TrainingJob, configured: str, folder: Path) -> LoadedVersions | None:
-    """What the server answers with now, unless that is damaged or on another backbone."""
+def _in_full(profile: Profile) -> str:
+    return f"the profile {profile.id}" if profile.revision else profile.model
+
+
+def _rival(lm: LanguageModel, job: TrainingJob, options: GlbaOptions, folder: Path) -> LoadedVersions | None:
+    """What the server answers with now, unless that is damaged or on another profile."""
     starter = find_starter(lm, folder)
     if job.current is None:
-        return LoadedVersions(starter) if starter and hub.lasting_name(configured) == lm.name else None
+        is_default = profiles.choose(options.configured)[0] == lm.profile
+        return LoadedVersions(starter) if starter and is_default else None
     try:
         own = load_version(lm, job.current)
+        return (
+            LoadedVersions(starter or own, own) if own.description.resolved_profile() == lm.profile else None
+        )
     except SociolectError:
         return None
-    return LoadedVersions(starter or own, own) if own.description.backbone == lm.name else None
 
 
-def _samples(lm: LanguageModel, version: Version, clock: Clock, seed: int) -> list[tuple[str, str, str]]:
-    """The prompts are our own, since a report may be shown where the chat's messages should not be."""
-
-    def say(prompt: str, group: str, seed: int) -> str:
-        request = Request((Line(False, prompt),), Style(group or None), seed)
-        return lm.run([compose(lm, LoadedVersions(version, decoding=None if prompt else "sample"), request)])[
-            0
-        ].text
-
+def _samples(lm: LanguageModel, version: Version, job: TrainingJob) -> list[tuple[int, str, str]]:
+    """Each voice's answer to a real line, which is given by its key: a report stores nobody's words."""
     groups = version.description.groups
-    largest = sorted(groups, key=lambda name: -groups[name].messages) or [""]
-    samples = []
-    # An LSTM may know no English, so it makes up the prompts too.
-    prompts = [it if lm.pretrained else say("", "", seed + at) for at, it in enumerate(_SAMPLE_PROMPTS)]
-    for prompt, group in islice(product(dict.fromkeys(prompts), largest), _SAMPLES):
-        samples.append((prompt, group, say(prompt, group, seed)))
-        if not clock.tick(len(samples) / _SAMPLES):
-            break
-    return samples
+    voices = sorted(groups, key=lambda name: -groups[name].messages)[:_SAMPLES] or [""]
+    lines = [it for transcript in job.transcripts[-200:] for it in transcript.utterances if message_of(it)]
+
+    def unsuitability(line: Utterance) -> tuple[bool, bool, bool, float]:
+        question = line.text.rstrip()[-1] in "?？"
+        return len(line.keys) > 1, len(line.text) not in _PROMPT_CHARACTERS, not question, lot_of(line.keys)
+
+    lines.sort(key=unsuitability)
+    prompts, work = [], []
+    for voice in voices if lines else ():
+        prompts.append(
+            prompt := next((it for it in lines if it.group != voice and it not in prompts), lines[0])
+        )
+        style = Style(voice or None, name=next((it.name for it in lines if it.group == voice), ""))
+        request = Request((Line(False, prompt.text, name_of(prompt)),), style, job.seed, repeatable=False)
+        work.append(generate(lm, LoadedVersions(version), request, crowd=len(voices)))
+    replies = lm.run(work)
+    return [
+        (it.keys[0], voice, reply.text) for it, voice, reply in zip(prompts, voices, replies, strict=False)
+    ]

@@ -1,4 +1,4 @@
-"""A trained network behind the backbone's interface, and its files in a version's folder."""
+"""A trained LSTM behind the backbone's interface, with its prompt format and its files."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,15 +10,26 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from sociolect.engines.conversation import Style
+from sociolect.engines.errors import SociolectError
 from sociolect.engines.glba.backbones.base import Backbone, KVCache, Segment
-from sociolect.engines.glba.lstm.loss import decoded_losses
-from sociolect.engines.glba.lstm.network import Network, Query, State
-from sociolect.engines.glba.lstm.pairs import IGNORED, inputs_for, query_tokens
-from sociolect.engines.glba.lstm.run import Blueprint
-from sociolect.engines.glba.lstm.script import CUE
-from sociolect.engines.glba.lstm.vocabulary import END
-from sociolect.engines.glba.model.description import NETWORK
+from sociolect.engines.glba.backbones.formats import PromptFormat
+from sociolect.engines.glba.backbones.network import (
+    END,
+    IGNORED,
+    Blueprint,
+    Network,
+    Query,
+    State,
+    decoded_losses,
+    inputs_for,
+    query_tokens,
+)
+from sociolect.engines.glba.profiles.recipe import NETWORK, UNTRAINED
+from sociolect.engines.text import hub
+from sociolect.engines.text.prompt import Line
 
+CUE = -1  # "now reply", in no group's voice. The groups' cues count down from it
 _BLUEPRINT = "network.json"
 
 
@@ -117,3 +128,37 @@ class LstmBackbone(Backbone):
         return [
             (own, _Replying(query, group, first, state)) for own, state in zip(outputs, states, strict=True)
         ]
+
+
+class LstmFormat(PromptFormat):
+    turns = 1
+
+    def __init__(self, folder: Path, groups: Sequence[str]) -> None:
+        self._cues: dict[str | None, int] = {name: CUE - 1 - number for number, name in enumerate(groups)}
+        super().__init__(folder)
+
+    def header(self, line: Line) -> list[int]:
+        return []
+
+    def cue(self, style: Style) -> list[int]:
+        return [self._cues.get(style.group, CUE)]
+
+    def log(self, lines: Sequence[Line]) -> list[int]:
+        """The network answers one turn, as published."""
+        return super().log(lines[-1:])
+
+    def _choose_markup(self, folder: Path) -> None:
+        self.opening, self.ending, self._gap = [END], [END], ""
+
+
+def open_lstm(version: Path | None) -> tuple[PromptFormat, Backbone, str]:
+    """A version's own format and network, and the network's fingerprint."""
+    if version is None:
+        raise SociolectError(UNTRAINED)
+    try:
+        backbone = LstmBackbone(version)
+        return LstmFormat(version, backbone.blueprint.groups), backbone, hub.fingerprint([version / NETWORK])
+    except Exception as error:  # each of four libraries has its own errors for a file it cannot use
+        raise SociolectError(
+            f"The LSTM in {version} is damaged. Train again, or roll back to an earlier version."
+        ) from error

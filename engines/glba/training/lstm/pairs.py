@@ -11,11 +11,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sociolect.engines.glba.lstm.network import NO_GROUP
-from sociolect.engines.glba.lstm.vocabulary import END
+from sociolect.engines.glba.backbones.network import END, IGNORED, NO_GROUP, query_tokens
 
 Rows = NDArray[np.int64]
-IGNORED = -100  # cross_entropy's own mark for padding
 
 _ENTRY = np.dtype([("start", "<i8"), ("query", "<i2"), ("reply", "<i2"), ("group", "<i2")])
 _TOKEN = np.dtype("<i4")
@@ -33,16 +31,6 @@ class Batch(NamedTuple):
     lengths: Tensor  # (rows,), of the queries
     replies: Tensor  # (rows, tokens), padded with IGNORED
     groups: Tensor  # (rows,)
-
-
-def inputs_for(replies: Tensor) -> Tensor:
-    """The token before each of the replies'."""
-    return torch.nn.functional.pad(replies[:, :-1].clamp(min=END), (1, 0), value=END)
-
-
-def query_tokens(tokens: Sequence[int], longest: int) -> list[int]:
-    """Of a long query, the end is what gets answered."""
-    return [*tokens[-longest:], END]
 
 
 def write_pairs(stem: Path, pairs: Iterable[Pair], longest: int) -> None:

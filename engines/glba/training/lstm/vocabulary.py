@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 
-END = 0
 _END_MARK = "<|end|>"
 _BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 _MOST_TEXTS = 200_000

@@ -9,16 +9,15 @@ from pathlib import Path
 import torch
 
 from sociolect.engines.errors import SociolectError
+from sociolect.engines.glba import profiles
 from sociolect.engines.glba.backbones.formats import TOKENIZER
 from sociolect.engines.glba.backbones.language_model import LanguageModel
-from sociolect.engines.glba.lstm.backbone import LstmBackbone
-from sociolect.engines.glba.lstm.descent import Descent, Diverged
-from sociolect.engines.glba.lstm.memory import check_memory
-from sociolect.engines.glba.lstm.planning import Wishes, prepare, unfinished
-from sociolect.engines.glba.lstm.run import Plan, Run
+from sociolect.engines.glba.backbones.lstm import LstmBackbone
 from sociolect.engines.glba.training.clock import Clock
+from sociolect.engines.glba.training.fitting import Dataset, Outcome, fit_version
+from sociolect.engines.glba.training.lstm.descent import Diverged, LstmTrainer, check_memory
+from sociolect.engines.glba.training.lstm.run import LstmSettings, Plan, Run, prepare, unfinished
 from sociolect.engines.glba.training.passages import Answer, in_reading_order
-from sociolect.engines.glba.training.teaching import Dataset, Outcome, teach
 
 log = logging.getLogger(__name__)
 
@@ -26,10 +25,10 @@ _HEAD_SHARE, _HEAD_SECONDS = 0.35, 75.0  # whichever is less
 _LONG_RUN = 3600
 
 
-def teach_lstm(
+def fit_lstm(
     answers: Sequence[Answer],
     groups: Sequence[str],
-    wishes: Wishes,
+    settings: LstmSettings,
     run: Run,
     output: Path,
     clock: Clock,
@@ -38,12 +37,12 @@ def teach_lstm(
 ) -> tuple[LanguageModel, Outcome]:
     """Write the network to `output`. The run's folder is left for the caller to delete when all is safe."""
     clock.begin("Learning the vocabulary", until=0.02)
-    plan = unfinished(run, wishes, answers)
+    plan = unfinished(run, settings, answers)
     if plan:
         notes.append("An unfinished run was resumed from its checkpoint.")
     elif run.has_checkpoint:
         notes.append("An unfinished run was discarded, because the messages have changed since.")
-    plan = plan or prepare(run, wishes, answers, groups, clock.seconds, seed)
+    plan = plan or prepare(run, settings, answers, groups, clock.seconds, seed)
     if clock.seconds >= _LONG_RUN:
         log.info("Checkpoints go to %s. Stop at any time, and train again to resume.", run.folder)
     with torch.random.fork_rng():
@@ -52,10 +51,13 @@ def teach_lstm(
         )
 
     # The head learns how far to trust the network, so it reads only messages that the network never saw.
-    lm, messages = LanguageModel(wishes.preset, version=output), [answer.message for answer in answers]
+    lm, messages = (
+        LanguageModel(profiles.named(settings.preset), output),
+        [answer.message for answer in answers],
+    )
     unseen = (answer.passage for answer in answers if answer.message.lot <= plan.unseen)
     dataset = Dataset(messages, in_reading_order(unseen, messages), groups, held_out=plan.held_out)
-    outcome = teach(lm, dataset, clock.part(1), None, seed)
+    outcome = fit_version(lm, dataset, clock.part(1), None, seed)
     description = outcome.version.description.model_copy(update={"decoding": plan.recipe.decoding})
     return lm, replace(outcome, version=replace(outcome.version, description=description))
 
@@ -64,7 +66,7 @@ def _train_network(run: Run, plan: Plan, output: Path, clock: Clock, notes: list
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
         check_memory(plan, device)
-        descent = Descent(run, plan, device)
+        descent = LstmTrainer(run, plan, device)
         network = descent.finish(clock.seconds, clock.show)
     except SociolectError as error:
         if isinstance(error, Diverged) or not run.has_checkpoint:

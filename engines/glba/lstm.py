@@ -1,4 +1,4 @@
-"""Carries an unfinished run through to its end on several processes or machines:
+"""Carries an unfinished LSTM run through to its end on several processes or machines:
 
     torchrun --nproc-per-node 8 -m sociolect.engines.glba.lstm data/servers/ID/cache/glba/lstm
 
@@ -15,9 +15,8 @@ from torch import distributed
 from tqdm import tqdm
 
 from sociolect.engines.errors import SociolectError
-from sociolect.engines.glba.lstm.descent import Descent
-from sociolect.engines.glba.lstm.memory import check_memory
-from sociolect.engines.glba.lstm.run import Run
+from sociolect.engines.glba.training.lstm.descent import LstmTrainer, check_memory
+from sociolect.engines.glba.training.lstm.run import Run
 
 
 @click.command(help=__doc__)
@@ -46,7 +45,7 @@ def main(folder: Path, minutes: float) -> None:
                 bar.set_description(stage, refresh=False)
                 bar.update(done - bar.n)
 
-            Descent(run, plan, device).finish(60 * minutes, show)
+            LstmTrainer(run, plan, device).finish(60 * minutes, show)
     except SociolectError as error:
         raise click.ClickException(str(error)) from error
     finally:

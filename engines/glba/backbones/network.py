@@ -1,18 +1,30 @@
 """GLBA-NRG's network: an LSTM encoder and decoder, attention, and a gate on the group's vector."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
+from pydantic import BaseModel
 from torch import Tensor, nn
-from torch.nn.functional import linear, normalize
+from torch.nn.functional import cross_entropy, linear, normalize
 
-from sociolect.engines.glba.lstm.recipe import Recipe
+from sociolect.engines.glba.profiles.recipe import Recipe
 
+END = 0  # the token that closes a message
+IGNORED = -100  # cross_entropy's own mark for padding
 NO_GROUP = -1
 _PASS_THROUGH = 4.0  # the length of a word's vector when it is passed straight to the output
 
 State = tuple[Tensor, Tensor]
 """The decoder's hidden and cell values, (1, rows, cells) each."""
+
+
+class Blueprint(BaseModel):
+    """All that it takes to build the network."""
+
+    recipe: Recipe
+    vocabulary: int
+    groups: list[str]
 
 
 class Query(NamedTuple):
@@ -139,3 +151,19 @@ class Network(nn.Module):
         if not self.training or not self.recipe.dropout:
             return values
         return values * nn.functional.dropout(torch.ones_like(values[:, :1]), self.recipe.dropout)
+
+
+def inputs_for(replies: Tensor) -> Tensor:
+    """The token before each of the replies'."""
+    return torch.nn.functional.pad(replies[:, :-1].clamp(min=END), (1, 0), value=END)
+
+
+def query_tokens(tokens: Sequence[int], longest: int) -> list[int]:
+    """Of a long query, the end is what gets answered."""
+    return [*tokens[-longest:], END]
+
+
+def decoded_losses(network: Network, outputs: Tensor, replies: Tensor) -> Tensor:
+    real = replies != IGNORED
+    losses = cross_entropy(network.logits(outputs[real]), replies[real], reduction="none")
+    return losses.new_zeros(real.shape).masked_scatter(real, losses).sum(1)

@@ -1,4 +1,4 @@
-"""The settings of a network and its training, and the presets that fill them in. It needs no torch."""
+"""The settings of an LSTM and its training, and the presets that fill them in. It needs no torch."""
 
 import math
 from typing import Literal
@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sociolect.engines.errors import SociolectError
 
 LSTM = "lstm"
+NETWORK = "network.safetensors"  # in a version's folder
 BACKBONE_VECTORS = "backbone"
 UNTRAINED = "I have no words yet: the lstm backbone learns them all from a chat. Import one, and train me."
 

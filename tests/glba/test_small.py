@@ -11,12 +11,11 @@ import pytest
 import torch
 
 from sociolect.engines import Reply, Style, Turn
-from sociolect.engines.glba import GlbaEngine, shipped
+from sociolect.engines.glba import GlbaEngine
 from sociolect.engines.glba.backbones.adapter import Adapter
-from sociolect.engines.glba.backbones.formats import Line
-from sociolect.engines.glba.backbones.language_model import LanguageModel
 from sociolect.engines.glba.backbones.plain import PlainBackbone
 from sociolect.engines.text import hub
+from sociolect.engines.text.prompt import Line
 from tests.glba.chats import ask, home
 
 PROMPTS = [
@@ -36,7 +35,7 @@ BARD_WORDS = re.compile(r"(?i)\b(th(ou|ee|y)|hath|doth|shall|tis|alas)\b")
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("default")
-    engine = GlbaEngine(GlbaEngine.Options(), folder)
+    engine = GlbaEngine(GlbaEngine.Options(backbone="small"), folder)
     yield asyncio.run(engine.load(home(folder)))
     asyncio.run(engine.close())
     assert not list(folder.iterdir()), "the shipped head no longer fits the shipped adapter"
@@ -79,9 +78,10 @@ async def test_an_emoji_does_not_become_a_habit(model):
 
 
 async def test_the_tuned_route_is_close_to_float32(model):
-    lm, folder = LanguageModel(shipped.DEFAULT_BACKBONE), hub.fetch(shipped.DEFAULT_BACKBONE)
-    adapter = Adapter.load(shipped.adapter_file(), hub.fingerprint(folder.glob("model*.safetensors")))
-    tokens = lm.format.opening + lm.format.prompt(Line(at % 2 == 1, it) for at, it in enumerate(PROMPTS))
+    lm = model.loaded.lm
+    folder = hub.fetch(lm.profile.model, lm.profile.revision)
+    adapter = Adapter.load(lm.profile.adapter, hub.fingerprint(folder.glob("model*.safetensors")))
+    tokens = lm.format.opening + lm.format.log([Line(at % 2 == 1, it) for at, it in enumerate(PROMPTS)])
     exact, tuned = (
         backbone.logits(backbone.forward([(None, tokens)])[0].states).log_softmax(1).cpu()
         for backbone in (PlainBackbone(folder, torch.device("cpu"), adapter), lm.backbone)
@@ -90,7 +90,11 @@ async def test_the_tuned_route_is_close_to_float32(model):
 
 
 async def test_a_cached_backbone_loads_quietly_without_a_network(model):
-    code = "from sociolect.engines.glba import lm, shipped; lm.LanguageModel(shipped.DEFAULT_BACKBONE)"
+    code = """
+from sociolect.engines.glba.backbones.language_model import LanguageModel
+from sociolect.engines.glba.profiles import named
+LanguageModel(named("small"))
+"""
     with socket.create_server(("127.0.0.1", 0)) as hub:  # ours; it would never answer
         hub.setblocking(False)
         env = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{hub.getsockname()[1]}"}

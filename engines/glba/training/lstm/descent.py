@@ -4,17 +4,26 @@ import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from time import monotonic
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, distributed, nn
+from torch.nn.functional import cross_entropy, linear
 
 from sociolect.engines.errors import SociolectError
-from sociolect.engines.glba.lstm.loss import Sample, SampledLoss, reply_losses, sample_vocabulary
-from sociolect.engines.glba.lstm.network import NO_GROUP, Network
-from sociolect.engines.glba.lstm.pairs import IGNORED, Batch, Pairs, Rows
-from sociolect.engines.glba.lstm.run import Plan, Run
-from sociolect.engines.glba.lstm.vocabulary import END
+from sociolect.engines.glba.backbones.network import (
+    END,
+    IGNORED,
+    NO_GROUP,
+    Blueprint,
+    Network,
+    decoded_losses,
+    inputs_for,
+)
+from sociolect.engines.glba.profiles import total_memory
+from sociolect.engines.glba.training.lstm.pairs import Batch, Pairs, Rows
+from sociolect.engines.glba.training.lstm.run import Plan, Run
 
 CHECKPOINT_SECONDS = 60.0
 STAGES = ("Pre-training the network", "Teaching the network its groups")
@@ -41,7 +50,7 @@ class Position:
     stale: int = 0  # checks since then
 
 
-class Descent:
+class LstmTrainer:
     def __init__(self, run: Run, plan: Plan, device: torch.device) -> None:
         self._run, self._plan, self._recipe, self._device = run, plan, plan.recipe, device
         self._pairs, self._validation = Pairs(run.training), Pairs(run.validation)
@@ -181,3 +190,75 @@ class Descent:
             f"The network's loss diverged at a learning rate of {self._recipe.learning_rate:g}. "
             "Lower `learning_rate` under [engines.glba.lstm], and train again."
         )
+
+
+_DRAWN = 512
+
+
+class Sample(NamedTuple):
+    """A part of the vocabulary that stands for all of it in the softmax."""
+
+    tokens: Tensor  # sorted
+    weights: Tensor  # log of how many tokens each stands for
+
+
+def sample_vocabulary(batch: Batch, vocabulary: int, rng: np.random.Generator) -> Sample:
+    """The batch's own tokens and a random few of the rest, which leaves the softmax's sum unbiased."""
+    weights = np.full(vocabulary, -np.inf, np.float32)
+    weights[batch.queries.numpy()] = weights[batch.replies.clamp(min=0).numpy()] = 0
+    rest = np.flatnonzero(weights)
+    if drawn := min(max(_DRAWN, vocabulary // 25), len(rest)):
+        weights[rng.choice(rest, drawn, replace=False)] = math.log(len(rest) / drawn)
+    tokens = np.flatnonzero(weights > -np.inf)
+    return Sample(torch.from_numpy(tokens), torch.from_numpy(weights[tokens]))
+
+
+def outputs_for(network: Network, batch: Batch) -> Tensor:
+    query, state = network.encode(batch.queries, batch.lengths)
+    return network.decode(query, state, inputs_for(batch.replies), batch.groups).outputs
+
+
+class SampledLoss(nn.Module):
+    """The sum over a batch's tokens. A module, because that is what DistributedDataParallel wraps."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, batch: Batch, sample: Sample) -> Tensor:
+        network, real = self.network, batch.replies != IGNORED
+        table, bias = (it.index_select(0, sample.tokens) for it in (network.table, network.bias))
+        logits = linear(outputs_for(network, batch)[real], table, bias + sample.weights)
+        return cross_entropy(logits, torch.searchsorted(sample.tokens, batch.replies[real]), reduction="sum")
+
+
+@torch.no_grad()
+def reply_losses(network: Network, batch: Batch) -> Tensor:
+    """(rows,): each reply's nats, under the whole softmax."""
+    return decoded_losses(network, outputs_for(network, batch), batch.replies)
+
+
+_COPIES = 6  # the weights, their gradients, Adam's two averages, the best so far, and room to load or save
+_KEPT_A_CELL = 16  # numbers that a token leaves in each cell for the backward pass
+
+
+def check_memory(blueprint: Blueprint, device: torch.device) -> None:
+    recipe = blueprint.recipe
+    with torch.device("meta"):
+        network = Network(recipe, blueprint.vocabulary, len(blueprint.groups))
+    weights = sum(parameter.numel() for parameter in network.parameters())
+    cells = network.encoder.width * recipe.encoder_layers + recipe.decoder_cells
+    a_token = _KEPT_A_CELL * cells + blueprint.vocabulary // 2
+    needed, limit = 4 * (_COPIES * weights + recipe.batch * recipe.longest * a_token), _memory(device)
+    if needed > limit:
+        raise SociolectError(
+            f"Training this network of {weights / 1e6:,.0f} million weights needs about "
+            f"{needed / 1e9:,.1f} GB of memory, and there is {limit / 1e9:,.1f} GB. Lower the cells, "
+            "vocabulary or batch under [engines.glba.lstm], or leave plain `lstm` to size itself."
+        )
+
+
+def _memory(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[0]
+    return total_memory()
