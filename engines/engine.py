@@ -86,6 +86,7 @@ class Home:
     archive: Archive
     memory: Memory | None = None
     encoder: Encoder | None = None  # None where the operator has turned it off
+    patient: bool = True  # False where someone is waiting to chat: a lesser model now beats a download
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +108,10 @@ class Model(ABC):
         """The groups it can speak as. Asked for any other, it uses the common voice."""
         return {}
 
+    def notice(self) -> str:
+        """What users should be told of how it answers just now, in whole sentences, or nothing."""
+        return ""
+
     async def close(self) -> None:  # noqa: B027 - optional
         """Stop background work and write no more files. Streams still open may run to their end."""
 
@@ -116,6 +121,7 @@ class Engine(ABC):
 
     Options: ClassVar[type[EngineOptions]] = EngineOptions
     at_once: ClassVar[int] = 2  # how many conversations are given its time together; the rest wait in line
+    styled: ClassVar[bool] = True  # False if it answers alike in every style
 
     def __init__(self, options: EngineOptions, folder: Path) -> None:
         """`folder` is for what all servers share, and may not exist yet."""

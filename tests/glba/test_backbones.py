@@ -13,6 +13,7 @@ from transformers import AutoModelForCausalLM, GPT2Config, GPT2LMHeadModel
 from sociolect.engines.glba.backbones import int8
 from sociolect.engines.glba.backbones.language_model import LanguageModel
 from sociolect.engines.glba.backbones.plain import PlainBackbone
+from sociolect.engines.glba.profiles import named
 from tests.glba.tiny import VOCABULARY, build_tiny_backbone
 
 
@@ -62,7 +63,7 @@ def test_another_architecture_takes_the_plain_route(tmp_path):
     folder = build_tiny_backbone(tmp_path, chat=False)
     config = GPT2Config(vocab_size=VOCABULARY, n_embd=32, n_layer=2, n_head=2, bos_token_id=0, eos_token_id=0)
     GPT2LMHeadModel(config).save_pretrained(folder)
-    backbone = LanguageModel(str(folder)).backbone
+    backbone = LanguageModel(named(str(folder))).backbone
     assert isinstance(backbone, PlainBackbone)
     torch.testing.assert_close(branching(backbone), whole(folder), atol=1e-4, rtol=0)
 

@@ -1,6 +1,7 @@
 """The log of named speakers, and its layout as tokens."""
 
 import json
+from itertools import pairwise
 
 import pytest
 from hypothesis import example, given
@@ -95,7 +96,7 @@ def test_the_window_holds_twenty_lines_or_more_and_slides_in_blocks(tiny_backbon
         conversation.hear(Turn("ana", f"this is about as long as a line of chat gets, number {number}"))
     assert min(map(len, logs[20:])) >= 20
     assert max(map(len, logs)) <= 32
-    assert sum(new[:-1] != old for old, new in zip(logs, logs[1:], strict=False)) < 20
+    assert sum(new[:-1] != old for old, new in pairwise(logs)) < 20
     pair_format = PairFormat(tiny_backbone)
     assert pair_format.decode(pair_format.log(logs[-1])).count("number") <= 8
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import Field
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
@@ -30,7 +31,7 @@ from sociolect.engines.text.prompt import one_line
 
 class Plan(Blueprint):
     seed: int
-    asked: dict[str, Any] = {}  # the settings that the recipe came from
+    asked: dict[str, Any] = Field(default_factory=dict)  # the settings that the recipe came from
     last_key: int = 0  # of the newest message
     digest: str = ""  # of the messages up to that one
     held_out: float = 0.0  # messages with a lot up to this are for validation
