@@ -109,7 +109,8 @@ async def soak(crowd: Crowd, seconds: float) -> bool:
     talking, memory = asyncio.create_task(crowd.talk(seconds)), []
     for _ in range(30):
         await asyncio.sleep(seconds / 30)
-        memory.append(crowd.bot.memory_info().rss / 1e6)
+        used = crowd.bot.memory_info()
+        memory.append((used.rss - getattr(used, "shared", 0)) / 1e6)  # mapped files come and go as cache
         print(f"{memory[-1]:.0f}", end=" ", flush=True)
     await talking
     growth = 20 * np.polyfit(range(20), memory[10:], 1)[0] / memory[10]

@@ -216,8 +216,9 @@ class Discord:
                 self.acknowledged[token] = time.monotonic()
                 return _json({"interaction": {"id": id, "type": 2}})
             case ["webhooks", _, token, *_]:
-                self.answers[token].append(body["content"])
-                return _json(self.message(BOT, body["content"]))
+                if "content" in body:  # an edit may only take buttons away
+                    self.answers[token].append(body["content"])
+                return _json(self.message(BOT, body.get("content", "")))
         if not (bot := _BOTS.get(request.headers["Authorization"].removeprefix("Bot "))):
             return _json({"code": 0, "message": "401: Unauthorized"}, 401)
         if self._requests_a_second:

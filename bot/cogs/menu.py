@@ -1,5 +1,6 @@
 """Puts the slash commands on the bot's tree, side by side or under one group, and takes them off again."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,10 @@ from sociolect.bot.app import App
 from sociolect.bot.cogs.base import Buttons, Cog, SlashCommand
 from sociolect.engines import SociolectError
 
+logger = logging.getLogger(__name__)
+
 _DESCRIPTION = "Chat in this server's voices."
+_EXTRAS = ("ask", "claim", "help", "memory", "scene")  # a host's own command of that name wins
 
 
 class MenuCog(Cog):
@@ -21,6 +25,7 @@ class MenuCog(Cog):
         self.offered = [_grouped(name, offered)] if name else offered
 
     async def cog_load(self) -> None:
+        self._leave_out_extras()
         self._refuse_clashes()
         for command in self.offered:
             # Unset, they would follow a user's install into servers that the bot is not in.
@@ -35,6 +40,13 @@ class MenuCog(Cog):
     @commands.Cog.listener()
     async def on_interaction(self, interaction: discord.Interaction[Any]) -> None:
         await Buttons.answer_if_dead(interaction)
+
+    def _leave_out_extras(self) -> None:
+        grouped = self.app.settings.discord.command_group
+        taken = [name for name in _EXTRAS if self.bot.tree.get_command(name) and not grouped]
+        for name in taken:
+            logger.warning("This bot already has /%s, so Sociolect's is left out.", name)
+        self.offered = [command for command in self.offered if command.name not in taken]
 
     def _refuse_clashes(self) -> None:
         taken = [f"/{command.name}" for command in self.offered if self.bot.tree.get_command(command.name)]

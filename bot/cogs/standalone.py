@@ -1,6 +1,7 @@
 """The bot that `sociolect run` starts, for operators who have none of their own."""
 
 import asyncio
+import ctypes
 import logging
 import signal
 from contextlib import suppress
@@ -8,7 +9,7 @@ from typing import Any
 
 import aiohttp
 import discord
-from discord.ext import commands
+from discord.ext import commands, tasks
 
 from sociolect.bot.cogs import install
 from sociolect.bot.cogs.lifecycle import shards_of
@@ -31,8 +32,19 @@ class StandaloneBot(commands.Bot):
 
     async def setup_hook(self) -> None:
         await install(self, self._settings)
+        self._trimming.start()
         if 0 in shards_of(self).ids:  # the commands are the same for all, so shard 0 sends them
             await self.tree.sync()
+
+    async def close(self) -> None:
+        self._trimming.cancel()
+        await super().close()
+
+    @tasks.loop(minutes=1)
+    async def _trimming(self) -> None:
+        """glibc keeps what threads free, and tensors of every size leave gaps that it seldom fills again."""
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            await asyncio.to_thread(trim, 0)
 
     async def on_message(self, message: discord.Message, /) -> None:
         """There are no prefix commands to process."""

@@ -109,6 +109,12 @@ class Database:
         async with self._turn_to_write(), self._writer.execute(sql, parameters) as cursor:
             return cursor.rowcount
 
+    async def insert(self, sql: str, parameters: Parameters = ()) -> tuple[int, int]:
+        """Run one INSERT. Returns how many rows it added, and the key of the last."""
+        async with self._turn_to_write():
+            cursor = await self._writer.execute(sql, parameters)
+        return cursor.rowcount, cursor.lastrowid or 0
+
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[aiosqlite.Connection]:
         async with self._turn_to_write():

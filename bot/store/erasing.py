@@ -74,6 +74,7 @@ async def erase_person(db: Database, server: str, authors: list[str], now: float
             f"DELETE FROM lessons WHERE {_THEIRS}",
             f"DELETE FROM aliases WHERE {_THEIRS}",
             f"UPDATE members SET style = NULL, teaches = NULL WHERE server = :server AND id IN {AUTHORS}",
+            f"UPDATE groups SET invited = NULL WHERE server = :server AND invited IN {AUTHORS}",
             f"UPDATE jobs SET admin = NULL WHERE server = :server AND admin IN {AUTHORS}",
         ):
             await connection.execute(sql, them)

@@ -22,24 +22,30 @@ _SETTINGS = """
         ON c.server = json_extract(asked.value, '$[0]') AND c.id = json_extract(asked.value, '$[1]')
     LEFT JOIN members AS m ON m.server = c.server AND m.id = json_extract(asked.value, '$[2]')
 """
-_FIELDS = "conversation, id, author, author_name, text, time, instant, reply_to, source, own"
+_FIELDS = "server, conversation, id, author, author_name, text, time, instant, reply_to, source, own"
 _INSERT = f"""
-    WITH new (server, {_FIELDS}) AS (VALUES {{}})
-    INSERT OR IGNORE INTO messages (server, {_FIELDS}) SELECT * FROM new
+    INSERT OR IGNORE INTO messages ({_FIELDS})
+    WITH new ({_FIELDS}) AS (VALUES {{}}) SELECT * FROM new
     WHERE server IN (SELECT id FROM servers)
       AND NOT EXISTS (SELECT 1 FROM deletions WHERE server = new.server AND id = new.id)
 """
 _JUST_ADDED = """
     SELECT json_group_array(server || ' ' || id)
-    FROM (SELECT server, id FROM messages ORDER BY key DESC LIMIT changes())
+    FROM (SELECT server, id FROM messages WHERE key <= ? ORDER BY key DESC LIMIT ?)
 """
-_NOTE_THREAD = "INSERT OR IGNORE INTO threads SELECT id, ?2, ?3 FROM servers WHERE id = ?1"
+_NOTE_THREADS = """
+    INSERT OR IGNORE INTO threads SELECT servers.id, json_extract(value, '$[1]'), json_extract(value, '$[2]')
+    FROM json_each(?) CROSS JOIN servers ON servers.id = json_extract(value, '$[0]')
+"""
 _SHORTEST_QUOTE = 12  # letters; a shorter text may be part of another by chance
-_values = attrgetter(*_FIELDS.split(", "))
+_values = attrgetter(*_FIELDS.split(", ")[1:])
 
 
 class BatchedLog:
-    """Each batch's result comes back as one row of JSON."""
+    """The two things done for every message: reading the settings that bear on it, and logging it.
+
+    A batch is one trip to the database's thread and at most one row back, since each waits for the GIL.
+    """
 
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -66,17 +72,17 @@ class BatchedLog:
         return [(Channel(*row[:7]), Member(*row[7:])) if row else (Channel(), Member()) for row in rows]
 
     async def _add_all(self, new: list[tuple[str, Message, str]]) -> list[bool]:
+        if threads := {(server, to, m.conversation) for server, m, to in new if to != m.conversation}:
+            await self._db.write(_NOTE_THREADS, (json.dumps(list(threads)),))
         rows = [(server, *_values(message)) for server, message, _ in new]
-        placeholders = ", ".join(f"({', '.join('?' * len(row))})" for row in rows)
-        threads = {
-            (server, channel, m.conversation) for server, m, channel in new if channel != m.conversation
-        }
-        async with self._db.transaction() as connection:
-            if threads:
-                await connection.executemany(_NOTE_THREAD, threads)
-            await connection.execute(_INSERT.format(placeholders), [value for row in rows for value in row])
-            [(listed,)] = await connection.execute_fetchall(_JUST_ADDED)
-        added = set(json.loads(listed))
+        # SQLite keeps a compiled statement for each size of batch, so they are padded to a few sizes.
+        size, width = 1 << (len(rows) - 1).bit_length(), len(rows[0])
+        values = [value for row in rows for value in row] + [None] * width * (size - len(rows))
+        placeholders = ", ".join([f"({', '.join('?' * width)})"] * size)
+        count, last_key = await self._db.insert(_INSERT.format(placeholders), values)
+        if count == len(new):
+            return [True] * count
+        added = set(json.loads(await self._db.value(_JUST_ADDED, (last_key, count))))
         return [f"{server} {message.id}" in added for server, message, _ in new]
 
 
