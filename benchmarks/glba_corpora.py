@@ -8,6 +8,9 @@ from tempfile import gettempdir
 from sociolect.bot.imports import read_messages
 from sociolect.bot.transcripts.building import build_transcripts
 from sociolect.engines import Transcript
+from sociolect.engines.glba.training.passages import lot_of
+
+_VALIDATION_SHARE = 0.1
 
 
 def read_corpus(path: Path, limit: int | None = None) -> list[Transcript]:
@@ -15,6 +18,14 @@ def read_corpus(path: Path, limit: int | None = None) -> list[Transcript]:
     for key, message in enumerate(messages, start=1):
         message.key = key
     return list(build_transcripts(messages))
+
+
+def with_validation(transcripts: list[Transcript]) -> tuple[list[Transcript], list[Transcript]]:
+    """A training file, cut by whole transcripts into what to train on and what to choose settings on."""
+    held = [lot_of(it.id) < _VALIDATION_SHARE for it in transcripts]
+    return tuple(
+        [it for it, its in zip(transcripts, held, strict=True) if its == side] for side in (False, True)
+    )
 
 
 def add_corpus_arguments(parser: ArgumentParser) -> None:

@@ -59,6 +59,7 @@ def assess(
     folder: Path,
     contexts: int = CONTEXTS,
     decoding: Decoding | None = None,
+    perplexity: bool = True,
 ) -> tuple[Scorecard, list[Answer]]:
     """The scorecard, and the replies that it was made from."""
     exchanges = exchanges_of(job.transcripts, contexts, job.seed)
@@ -72,18 +73,7 @@ def assess(
     versions = load_versions(lm, job.version, folder, lambda _stage, _done: None)
     versions = replace(versions, decoding=decoding)
 
-    clock.begin("Measuring perplexity", until=0.1)
-    encoded = encode_held_out(lm, job.transcripts, clock, job.seed)
-    perplexity = examples.perplexity(lm.backbone, encoded, versions.version_for)
-    clock.begin("Measuring the bare backbone", until=0.2)
-    bare = LanguageModel(profile, adapted=False) if lm.adapted else lm
-    if bare is not lm:
-        encoded = encode_held_out(bare, job.transcripts, clock, job.seed)
-    card = {
-        "perplexity": perplexity,
-        "perplexity_backbone": examples.bare_perplexity(bare.backbone, encoded),
-    }
-    del bare
+    card = _perplexities(lm, versions, job, clock) if perplexity else {}
 
     clock.begin("Writing replies", until=0.92)
     held_out, training = messages_of(job.transcripts), messages_of(job.training())
@@ -94,6 +84,22 @@ def assess(
     card |= Panel(training, held_out, groups).rate(answers)
     clock.tick(1)
     return card, answers
+
+
+def _perplexities(
+    lm: LanguageModel, versions: LoadedVersions, job: ScoringJob, clock: Clock
+) -> dict[str, float]:
+    clock.begin("Measuring perplexity", until=0.1)
+    encoded = encode_held_out(lm, job.transcripts, clock, job.seed)
+    perplexity = examples.perplexity(lm.backbone, encoded, versions.version_for)
+    clock.begin("Measuring the bare backbone", until=0.2)
+    bare = LanguageModel(lm.profile, adapted=False) if lm.adapted else lm
+    if bare is not lm:
+        encoded = encode_held_out(bare, job.transcripts, clock, job.seed)
+    return {
+        "perplexity": perplexity,
+        "perplexity_backbone": examples.bare_perplexity(bare.backbone, encoded),
+    }
 
 
 def exchanges_of(transcripts: Sequence[Transcript], count: int, seed: int) -> list[Exchange]:
