@@ -82,6 +82,7 @@ async def scrub(app: App, now: float) -> bool:
         size = await app.db.size()
         wait = min(size * _REWRITE_WAIT_PER_BYTE, _LONGEST_REWRITE_WAIT)
         if app.shard_lock is None or size < _SMALL_DATABASE or now >= since + wait:
+            await asyncio.to_thread(app.folders.rewrite_due.touch)  # a failure waits as long again
             await app.db.rewrite()
             await asyncio.to_thread(app.folders.rewrite_due.unlink)
     return await app.db.checkpoint()

@@ -45,6 +45,8 @@ CREATE TABLE threads (
 ALTER TABLE deletions ADD COLUMN at REAL NOT NULL DEFAULT 0;
 UPDATE deletions SET at = strftime('%s', 'now');
 
+-- So that forgetting a member, which holds the write lock, never reads all of a server.
+CREATE INDEX messages_by_group ON messages (server, group_name) WHERE group_name NOT NULL;
 CREATE INDEX messages_own ON messages (server, conversation, key) WHERE own;
 
 -- Reports name groups, and these may name someone who has since been forgotten.

@@ -72,7 +72,8 @@ class LifecycleCog(Cog):
     async def _upkeep(self) -> None:
         with logging_failure(logger, "Upkeep failed"):
             await upkeep.every_minute(self.app, now())
-            if self._upkeep.current_loop % 60 == 1 and self.bot.is_ready():
+        if self._upkeep.current_loop % 60 == 1 and self.bot.is_ready():
+            with logging_failure(logger, "Hourly upkeep failed"):
                 await upkeep.every_hour(self.app, now())
 
     @tasks.loop(seconds=5)

@@ -107,7 +107,8 @@ def _record(connection: sqlite3.Connection, names: dict[str, Any]) -> None:
         "INSERT INTO imports (key, server, created_at, formats, first_key, last_key)"
         " SELECT :import_key, :server, :now, :formats, min(key), max(key) FROM messages WHERE key > :base",
         "INSERT OR IGNORE INTO groups (server, name)"
-        " SELECT DISTINCT server, group_name FROM messages WHERE key > :base AND group_name NOT NULL",
+        " SELECT DISTINCT server, group_name FROM messages NOT INDEXED"
+        " WHERE key > :base AND group_name NOT NULL",
     ):
         connection.execute(sql, names)
 
@@ -148,8 +149,9 @@ class _Chats:
         self._connection = connection
         self._server = server
         connection.execute(
-            """CREATE TEMP TABLE held AS SELECT id, text, conversation FROM messages
-               WHERE server = ? AND import_key NOT NULL AND conversation GLOB 'chat:*'
+            """CREATE TEMP TABLE held AS
+               SELECT id, text, conversation FROM messages INDEXED BY messages_of_unnamed_chats
+               WHERE server = ? AND conversation GLOB 'chat:*'
                  AND id IN (SELECT id FROM staged WHERE part >= 0)""",
             (server,),
         )

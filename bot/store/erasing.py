@@ -78,7 +78,7 @@ async def erase_person(db: Database, server: str, authors: list[str], now: float
             f"UPDATE jobs SET admin = NULL WHERE server = :server AND admin IN {AUTHORS}",
         ):
             await connection.execute(sql, them)
-        await _drop_groups(connection, server, [*voices, *await _unused(connection, server, named)])
+        await groups.drop(connection, server, *voices, *await _unused(connection, server, named))
 
 
 async def erase_import(db: Database, server: str, extent: Extent) -> Undone:
@@ -105,7 +105,7 @@ async def erase_import(db: Database, server: str, extent: Extent) -> Undone:
             span,
         )
         voices = list(dict.fromkeys([*voices, *await _unused(connection, server, named)]))
-        await _drop_groups(connection, server, voices)
+        await groups.drop(connection, server, *voices)
     return Undone(deleted.rowcount, voices)
 
 
@@ -133,7 +133,8 @@ async def _keep_out(connection: Connection, them: dict[str, Any], authors: list[
 
 
 async def _hide_conversations(connection: Connection, them: dict[str, Any], names: list[str]) -> None:
-    sql = f"SELECT DISTINCT conversation FROM messages WHERE {_THEIRS} AND source = 'import'"
+    sql = f"""SELECT DISTINCT conversation FROM messages INDEXED BY messages_by_author
+              WHERE {_THEIRS} AND source = 'import'"""
     await connection.executemany(
         "UPDATE messages SET conversation = :hidden WHERE server = :server AND conversation = :conversation",
         [
@@ -160,14 +161,9 @@ async def _groups_named_after_authors(connection: Connection, rows: str, names: 
 
 
 async def _unused(connection: Connection, server: str, names: list[str]) -> list[str]:
-    sql = """SELECT group_name FROM messages WHERE server = ?1
+    sql = """SELECT group_name FROM messages WHERE server = ?1 AND group_name NOT NULL
              UNION SELECT teaches FROM members WHERE server = ?1"""
     return sorted(set(names) - set(await _column(connection, sql, (server,)))) if names else []
-
-
-async def _drop_groups(connection: Connection, server: str, names: list[str]) -> None:
-    if names:
-        await groups.drop(connection, server, *names)
 
 
 async def _column(connection: Connection, sql: str, parameters: Parameters) -> list[str]:
