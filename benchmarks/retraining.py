@@ -54,7 +54,7 @@ async def measure(app: App, corpus: Path, minutes: float) -> None:
     print(f"{'Not training':<40}{usual:6.2f} s")
     for stage, seconds in rounds.items():
         print(f"{stage:<40}{max(seconds):6.2f} s   {max(seconds) / usual:.2f}x (slowest of {len(seconds)})")
-    print(job.summary(samples=False))
+    print(job.summary())
 
 
 async def main(corpus: Path, minutes: float) -> None:

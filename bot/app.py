@@ -37,7 +37,7 @@ class App:
         self.router = Router(
             Services(settings, db, self.models, self.outgoing, serving=shard_lock is not None)
         )
-        self.trainer = Trainer(settings, db, yields=shard_lock is not None)
+        self.trainer = Trainer(settings, db, self.guard, self.encoder, yields=shard_lock is not None)
 
     @classmethod
     async def open(cls, settings: Settings, *, serving: bool = False, shards: Shards = UNSHARDED) -> Self:

@@ -10,7 +10,7 @@ from sociolect.bot.folders import Folders
 from sociolect.bot.settings import Settings
 from sociolect.bot.store import servers, versions
 from sociolect.bot.store.database import Database
-from sociolect.bot.training import checksums
+from sociolect.bot.training.version_store import verify
 from sociolect.engines import Encoder, Engine, Home, Model, SociolectError
 from sociolect.engines.registry import engine_class
 
@@ -109,7 +109,7 @@ class Models:
         if engine not in self._engines:
             await asyncio.to_thread(engine_class, engine)  # importing it would hold up the loop
         if version := await self.active_folder(server, engine):
-            await asyncio.to_thread(checksums.verify, version)
+            await asyncio.to_thread(verify, version)
         home = Home(
             version=version,
             cache=self._folders.cache(server, engine),

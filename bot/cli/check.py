@@ -7,7 +7,7 @@ from sociolect.bot.cli.shared import with_app
 from sociolect.bot.ops.invite import WHERE_TO_GET_A_TOKEN, application_id, invite_link, read_token
 from sociolect.bot.store import messages, versions
 from sociolect.bot.store.database import DAMAGED
-from sociolect.bot.training.checksums import is_intact
+from sociolect.bot.training.version_store import is_intact
 from sociolect.bot.transcripts.building import left_out
 from sociolect.bot.wording import counted
 from sociolect.engines import SociolectError

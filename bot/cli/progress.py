@@ -9,6 +9,8 @@ import click
 from tqdm import tqdm
 
 from sociolect.bot.training.job import Job
+from sociolect.bot.training.trainer import Trainer
+from sociolect.bot.wording import printable
 from sociolect.engines import Progress, SociolectError
 
 
@@ -27,6 +29,8 @@ def progress_bar() -> Iterator[Progress]:
         def show(stage: str, done: float) -> None:
             nonlocal logged
             if not bar.disable:
+                if done < bar.n:  # a new piece of work, as training is after a download
+                    bar.reset()
                 bar.bar_format = plain + timed if done > 0.05 else plain  # any earlier, it is a wild guess
                 bar.set_description(stage, refresh=False)
                 bar.update(min(done, 1.0) - bar.n)
@@ -36,12 +40,13 @@ def progress_bar() -> Iterator[Progress]:
         yield show
 
 
-async def follow(job: Job) -> None:
-    """Show a training job's progress until it ends, then print its report."""
+async def follow(job: Job, trainer: Trainer | None = None) -> None:
+    """Show a training job's progress until it ends, then print its report, in full given its trainer."""
     with progress_bar() as show:
         while not job.ended:
             await job.wait(0.25)
             show(job.stage, job.done)
+    text = printable(await trainer.show(job.server, job.result) if trainer else job.summary())
     if any(outcome.failed for outcome in job.outcomes) or not job.outcomes:
-        raise SociolectError(job.summary() or "Training could not start.")
-    click.echo(job.summary())
+        raise SociolectError(text or "Training could not start.")
+    click.echo(text)

@@ -19,7 +19,7 @@ from sociolect.bot.cli.shared import engine_option, with_app
 from sociolect.bot.imports import read_messages
 from sociolect.bot.message import Message
 from sociolect.bot.store import groups
-from sociolect.bot.training.process import BRIEF_SPINNING
+from sociolect.bot.training.worker import BRIEF_SPINNING
 from sociolect.bot.transcripts.building import build_transcripts, read_transcripts
 from sociolect.bot.wording import printable
 from sociolect.engines import Scorecard, ScoringJob, SociolectError, Transcript

@@ -12,8 +12,8 @@ from sociolect.bot.cli.shared import engine_option, with_app
 @click.option(
     "--backbone",
     metavar="NAME",
-    help="What to train glba on: lstm, lstm:paper, lstm:talks-like-you, pretrained (the configured model), "
-    "a Hugging Face model or a local folder. The server remembers it.",
+    help="What to train glba on: small, large, multilingual, pretrained (the configured model), lstm, "
+    "lstm:paper, lstm:talks-like-you, a Hugging Face model or a local folder. The server remembers it.",
 )
 @click.option(
     "--minutes",
@@ -27,4 +27,5 @@ async def train(
     app: App, server: str, engine: str, backbone: str | None, minutes: float | None, fresh: bool
 ) -> None:
     """Train a new version, and switch to it if it is better."""
-    await follow(app.trainer.start(server, [engine], minutes=minutes, backbone=backbone, fresh=fresh))
+    job = app.trainer.start(server, [engine], minutes=minutes, backbone=backbone, fresh=fresh)
+    await follow(job, app.trainer)

@@ -17,7 +17,7 @@ from sociolect.bot.cogs.sending import (
     pages,
 )
 from sociolect.bot.store import versions
-from sociolect.bot.training.job import Job
+from sociolect.bot.training.job import Job, Summary
 from sociolect.bot.transcripts.building import left_out
 from sociolect.engines import SociolectError
 from sociolect.engines.registry import engine_names
@@ -39,13 +39,13 @@ class RetrainCog(AdminCog):
     @app_commands.default_permissions(manage_guild=True)
     @app_commands.describe(
         action="start is the default; rollback returns to the version before",
-        backbone="pretrained is best at English; lstm learns any language from this chat. Remembered",
+        backbone="large follows the talk best; small is quick; lstm learns only from this chat. Remembered",
     )
     async def retrain(
         self,
         interaction: discord.Interaction[Any],
         action: Literal["start", "status", "cancel", "rollback"] = "start",
-        backbone: Literal["pretrained", "lstm"] | None = None,
+        backbone: Literal["small", "large", "multilingual", "pretrained", "lstm"] | None = None,
     ) -> None:
         """Train me on this server's imports and logs."""
         server = server_of(interaction)
@@ -57,7 +57,8 @@ class RetrainCog(AdminCog):
                 )
                 self.spawn(self._follow(interaction, job))
             case "status":
-                await answer_at_length(self.app, interaction, await self._status(server))
+                status = await self._status(server, str(interaction.channel_id))
+                await answer_at_length(self.app, interaction, status)
             case "cancel":
                 cancelled = await self.app.trainer.cancel(server)
                 await self.tell(
@@ -66,15 +67,13 @@ class RetrainCog(AdminCog):
             case "rollback":
                 await self.tell(interaction, await self._roll_back(server))
 
-    async def _status(self, server: str) -> str:
+    async def _status(self, server: str, channel: str) -> str:
         job, record = self.app.trainer.latest(server), await versions.latest_job(self.app.db, server)
         if job and not job.ended:
-            lines = [job.status(), job.summary()]
+            lines = [job.status(), await self.app.trainer.show(server, job.result, channel)]
         elif record and record.summary is not None:
-            lines = [
-                "The last training:",
-                job.summary() if job and job.record == record.key else record.summary,
-            ]
+            summary = job.result if job and job.record == record.key else Summary.read(record.summary)
+            lines = ["The last training:", await self.app.trainer.show(server, summary, channel)]
         else:
             lines = [
                 "The last training has not ended, or was cut short."
@@ -113,14 +112,15 @@ class RetrainCog(AdminCog):
         elif time.monotonic() < expires + _REFRESH_SECONDS:
             with suppress(*UNDELIVERED):
                 await self.tell(interaction, "Training has ended.")
-                for page in pages(job.summary()):  # a new message, as an edit goes unnoticed
+                text = await self.app.trainer.show(job.server, job.result, str(interaction.channel_id))
+                for page in pages(text):  # a new message, as an edit goes unnoticed
                     await follow_up(self.app, interaction, page)
                 return
         await self._notify(
             job.server,
             interaction.user.id,
             interaction.channel_id or 0,
-            privately=["Training has ended.", *pages(job.summary())],
+            privately=["Training has ended.", *pages(await self.app.trainer.show(job.server, job.result))],
             publicly=f"Training has ended. An admin can read the report with {status}.",
         )
 
@@ -137,7 +137,7 @@ class RetrainCog(AdminCog):
     async def _notify(
         self, server: str, admin: int, channel: int, privately: list[str], publicly: str
     ) -> None:
-        """A report quotes other channels, so an admin who takes no direct messages gets only a pointer."""
+        """A report is for admins, so one who takes no direct messages gets only a pointer."""
         try:
             for text in privately:
                 await direct_message(self.app, self.bot, server, admin, text)

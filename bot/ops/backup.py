@@ -12,7 +12,7 @@ from sociolect.bot.folders import Folders, erase, move_durably
 from sociolect.bot.ops.shards import Shards, running
 from sociolect.bot.store import servers
 from sociolect.bot.store.database import BUSY_SECONDS, Database, explained
-from sociolect.bot.training.checksums import is_intact
+from sociolect.bot.training.version_store import is_intact
 from sociolect.engines import SociolectError
 
 VersionKey = tuple[str, str, int]  # server, engine and number

@@ -4,32 +4,42 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from itertools import zip_longest
 
 from filelock import AsyncFileLock, Timeout
 
+from sociolect.bot.archive import StoredArchive
 from sociolect.bot.folders import Folders, erase
+from sociolect.bot.guard import Guard
+from sociolect.bot.memory.indexing import build_index
 from sociolect.bot.settings import Settings
 from sociolect.bot.store import versions
 from sociolect.bot.store.database import Database, StorageError
 from sociolect.bot.store.versions import Version
-from sociolect.bot.training.job import Job, Outcome
-from sociolect.bot.training.process import train_in_subprocess
-from sociolect.bot.training.protocol import Order
+from sociolect.bot.training.job import Job, Outcome, Sample, Summary
 from sociolect.bot.training.version_store import VersionStore
+from sociolect.bot.training.worker import Order, train_in_subprocess
 from sociolect.bot.transcripts.building import left_out
-from sociolect.engines import SociolectError, TooLittleData
+from sociolect.engines import Encoder, Reply, SociolectError, TooLittleData, TrainingReport, Turn
 from sociolect.engines.logs import get_logger
+from sociolect.engines.registry import engine_class
 
 logger = get_logger(__name__)
 
 _UNCHANGED = "The model is as it was."
+_INDEXING_SHARE = 1 / 3  # of one engine's time, at most
 
 
 class Trainer:
-    def __init__(self, settings: Settings, db: Database, *, yields: bool) -> None:
+    def __init__(
+        self, settings: Settings, db: Database, guard: Guard, encoder: Encoder | None, *, yields: bool
+    ) -> None:
         """`yields` makes training give way to replies, at the cost of learning less in its time."""
         self._settings = settings
         self._db = db
+        self._guard = guard
+        self._encoder = encoder
         self._yields = yields
         self._folders = Folders(settings.data_dir)
         self._queue = asyncio.Lock()
@@ -78,6 +88,18 @@ class Trainer:
         job = self._jobs[server]
         job.engines = tuple(dict.fromkeys((*job.engines, *engines)))
         return job
+
+    async def show(self, server: str, summary: Summary, channel: str = "") -> str:
+        """The summary as text, with those of its samples' prompts that may be quoted in this channel now."""
+        archive = StoredArchive(self._db, server, self._settings.training.use_discord_logs)
+        keyed = [sample for sample in summary.samples if sample.key is not None]
+        quotable = await archive.quotable({sample.key or 0 for sample in keyed}, channel)
+        prompts = {}
+        for sample in keyed:
+            prompt = quotable.get(sample.key or 0)
+            if prompt and await self._guard.choose(Reply(sample.reply), [Turn("", prompt)]):
+                prompts[sample] = prompt
+        return summary.text(prompts)
 
     @asynccontextmanager
     async def starting_over(self, server: str) -> AsyncIterator[None]:
@@ -129,7 +151,7 @@ class Trainer:
         finally:
             if job.record and not self._closing:  # otherwise the next start reports it lost
                 with suppress(StorageError):  # the disk is full, and the admin must still hear
-                    await versions.end_job(self._db, job.record, job.summary(samples=False))
+                    await versions.end_job(self._db, job.record, job.result.stored())
 
     async def _train_to_the_end(self, job: Job) -> None:
         while len(job.outcomes) < len(job.engines):
@@ -142,16 +164,29 @@ class Trainer:
                     raise
 
     async def _train_each(self, job: Job) -> None:
+        seconds = job.seconds - await self._index(job)
         while len(job.outcomes) < len(job.engines):
-            job.started = time.monotonic()
+            job.set_clock(None)
             job.advance("Starting", 0.0)
-            job.outcomes.append(await self._attempt(job, job.engines[len(job.outcomes)]))
+            job.outcomes.append(await self._attempt(job, job.engines[len(job.outcomes)], seconds))
+            seconds = job.seconds
 
-    async def _attempt(self, job: Job, engine: str) -> Outcome:
+    async def _index(self, job: Job) -> float:
+        """Bring the server's memory up to date, whichever engines follow. Returns the seconds that it took."""
+        started, allowed = time.monotonic(), _INDEXING_SHARE * job.seconds
+        job.set_clock(None)
+        job.memory_notes = await build_index(
+            self._db, self._settings, job.server, self._encoder, allowed, job.advance
+        )
+        return min(time.monotonic() - started, allowed)  # any more was the encoder's download
+
+    async def _attempt(self, job: Job, engine: str, seconds: float) -> Outcome:
+        if not (await asyncio.to_thread(engine_class, engine)).trains:
+            return Outcome(engine, "It needs no training.")
         withdrawals = await versions.withdrawals(self._db, job.server)
         try:
             await self.version_store.sweep()
-            return await self._train(job, engine, withdrawals)
+            return await self._train(job, engine, seconds, withdrawals)
         except SociolectError as error:
             return Outcome(engine, f"{error} {_UNCHANGED}", failed=True)
         except OSError as error:
@@ -164,7 +199,7 @@ class Trainer:
             if withdrawals != await versions.withdrawals(self._db, job.server):
                 await asyncio.to_thread(erase, self._folders.caches(job.server))
 
-    async def _train(self, job: Job, engine: str, withdrawals: int) -> Outcome:
+    async def _train(self, job: Job, engine: str, seconds: float, withdrawals: int) -> Outcome:
         server, output = job.server, self._folders.unfinished(job.server)
         active = await versions.active(self._db, server, engine)
         replacing = active is not None and not await self.version_store.is_sound(active)  # anything is better
@@ -186,20 +221,32 @@ class Trainer:
             if active and not replacing
             else None,
             backbone=version.backbone,
-            seconds=job.seconds,
+            seconds=seconds,
             fresh=job.fresh,
             last_key=job.last_key,
         )
         await asyncio.to_thread(output.mkdir, mode=0o700, parents=True)
         try:
-            report = await train_in_subprocess(order, job.advance, yields=self._yields)
+            report = await train_in_subprocess(order, job, yields=self._yields)
         except TooLittleData:
             if not replacing:
                 raise
             await versions.switch(self._db, server, engine, None)
             await self.version_store.prune(server, engine)
             return Outcome(engine, "Too little is left to train on, so the starter answers again.")
+        figures = replace(report, samples=(), prompt_keys=())
         if not (report.better or replacing):
-            return Outcome(engine, f"The new version was no better, so it was dropped. {_UNCHANGED}", report)
+            return Outcome(engine, f"The new version was no better, so it was dropped. {_UNCHANGED}", figures)
+        samples = await self._fit_samples(report)
         await self.version_store.publish(version, output, withdrawals)
-        return Outcome(engine, f"Switched to version {version.number}.", report)
+        return Outcome(engine, f"Switched to version {version.number}.", figures, samples)
+
+    async def _fit_samples(self, report: TrainingReport) -> list[Sample]:
+        """Those that the guard would let the bot post."""
+        samples = []
+        for (prompt, group, reply), key in zip_longest(
+            report.samples, report.prompt_keys[: len(report.samples)]
+        ):
+            if not any(await self._guard.screen([prompt, reply] if prompt else [reply])):
+                samples.append(Sample(group, reply, key, prompt if key is None else ""))
+        return samples

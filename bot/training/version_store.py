@@ -1,14 +1,16 @@
-"""A server's model versions: adding one whole, going back to an older one, and deleting them."""
+"""A server's model versions on disk: adding one whole, checking it, going back to an older one, pruning."""
 
 import asyncio
+import hashlib
 from pathlib import Path
 
 from sociolect.bot.folders import Folders, erase, move_durably
 from sociolect.bot.store import versions
 from sociolect.bot.store.database import Database
 from sociolect.bot.store.versions import Version
-from sociolect.bot.training.checksums import is_intact, seal
 from sociolect.engines import SociolectError
+
+_CHECKSUMS = "SHA256SUMS"  # as `sha256sum --check` reads it
 
 
 class VersionStore:
@@ -28,6 +30,7 @@ class VersionStore:
         """Move a newly trained version into place and switch to it."""
         await asyncio.to_thread(seal, unfinished)
         await asyncio.to_thread(move_durably, unfinished, self._folder(version))
+        await self._drop_rolled_back(version.server, version.engine)
         if not await versions.add(self._db, version, withdrawals_seen):
             await asyncio.to_thread(erase, self._folder(version))
             raise SociolectError("Messages were erased during training, so its result was too. Train again.")
@@ -55,9 +58,7 @@ class VersionStore:
         spare = [version for version in shelved if not (version.active or version.tainted)][: self._keep - 1]
         for version in shelved:
             if not version.active and version not in spare:
-                # Files first: should this be cut short, a tainted row brings it back to finish.
-                await asyncio.to_thread(erase, self._folder(version))
-                await versions.delete(self._db, version)
+                await self._delete(version)
 
     async def sweep(self) -> None:
         """Delete the folders that a crash left without a row, for any server. Needs the training lock."""
@@ -70,6 +71,18 @@ class VersionStore:
         for folder in (found - known) | {self._folders.unfinished(server)}:
             erase(folder)
 
+    async def _drop_rolled_back(self, server: str, engine: str) -> None:
+        """Or undoing the next version would return to one that the admin had rejected."""
+        for version in await versions.listed(self._db, server, engine):
+            if version.active:
+                break
+            await self._delete(version)
+
+    async def _delete(self, version: Version) -> None:
+        # Files first: should this be cut short, a tainted row brings it back to finish.
+        await asyncio.to_thread(erase, self._folder(version))
+        await versions.delete(self._db, version)
+
     async def _before(self, active: Version) -> int | None:
         for version in await versions.listed(self._db, active.server, active.engine):
             if version.number < active.number and await self.is_sound(version):
@@ -78,3 +91,31 @@ class VersionStore:
 
     def _folder(self, version: Version) -> Path:
         return self._folders.version(version.server, version.engine, version.number)
+
+
+def seal(folder: Path) -> None:
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    lines = [f"{_digest(path)}  {path.relative_to(folder).as_posix()}\n" for path in files]
+    (folder / _CHECKSUMS).write_text("".join(lines), "utf-8")
+
+
+def is_intact(folder: Path) -> bool:
+    """Whether a version is as it was trained, undamaged by the disk, a copy or a crash."""
+    try:
+        sums = [line.split("  ", 1) for line in (folder / _CHECKSUMS).read_text("utf-8").splitlines()]
+        return bool(sums) and all(_digest(folder / name) == digest for digest, name in sums)
+    except (OSError, ValueError):
+        return False
+
+
+def verify(folder: Path) -> None:
+    if not is_intact(folder):
+        raise SociolectError(
+            f"Version {folder.name} of {folder.parent.name} is damaged: its files are not as they were "
+            "trained. No messages are lost. Train again to replace it, or roll back."
+        )
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

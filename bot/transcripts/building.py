@@ -1,6 +1,6 @@
 """Reads what a server may learn from, and turns it into the transcripts that engines are given."""
 
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby, islice
 from operator import attrgetter
@@ -64,6 +64,20 @@ def build_transcripts(messages: Iterable[Message]) -> Iterator[Transcript]:
         roster = Roster()
         for _, sitting in groupby(conversation, key=_SittingCounter()):
             yield from _transcribe(sitting, roster)
+
+
+def without(transcripts: Iterable[Transcript], keys: Collection[tuple[int, ...]]) -> Iterator[Transcript]:
+    """Leave out the utterances with these keys. Those that answered them stay, unpaired."""
+    for transcript in transcripts:
+        positions: dict[int | None, int] = {}
+        kept: list[Utterance] = []
+        for position, said in enumerate(transcript.utterances):
+            if said.keys not in keys:
+                positions[position] = len(kept)
+                answers = positions.get(said.answers)
+                kept.append(said if answers == said.answers else replace(said, answers=answers))
+        if kept:
+            yield Transcript(transcript.id, tuple(kept))
 
 
 class _SittingCounter:

@@ -8,7 +8,9 @@ import pytest
 from sociolect.bot.app import App
 from sociolect.bot.ops import upkeep
 from sociolect.bot.store import people, servers, versions
-from sociolect.engines import SociolectError
+from sociolect.bot.training.job import Outcome, Sample, Summary
+from sociolect.bot.transcripts.building import without
+from sociolect.engines import SociolectError, TrainingReport, Transcript, Utterance
 from tests.chats import learnt, store, train, under_way
 
 
@@ -30,6 +32,63 @@ async def test_the_report_gives_counts_scores_and_samples(app):
     assert "Messages used: female 2, no group 1" in report
     assert "Held-out squawks: 1 before, 2 after" in report
     assert "“one” → “squawk”" in report
+    assert "Voices ready" not in report  # the parrot has no voices
+    assert "one" not in (await versions.latest_job(app.db, "local")).summary
+
+
+def test_a_summary_leads_with_the_voices_and_ends_with_the_figures():
+    report = TrainingReport(
+        better=True,
+        messages={"ann": 60, "bob": 1200, "cy": 8, "": 5},
+        before={"perplexity": 40},
+        after={"perplexity": 30},
+        needs={"cy": 22},
+    )
+    samples = [Sample("bob", "ni idea", key=1), Sample("ann", "vale", key=2)]
+    stored = Summary(outcomes=[Outcome("glba", "Switched.", report, samples)]).stored()
+    assert Summary.read(stored).text({samples[0]: "¿y ahora?"}).splitlines() == [
+        "glba: Switched.",
+        "  Voices ready: bob, ann.",
+        "  Need more messages: cy (22 more).",
+        "  “¿y ahora?” → bob: “ni idea”",
+        "  ann: “vale”",
+        "  Messages used: bob 1,200, ann 60, cy 8, no group 5.",
+        "  Held-out perplexity fell by 25%, from 40 to 30 (lower is more like this chat).",
+    ]
+    older = "glba: Switched to version 1.\n  Messages used: ann 60"
+    assert Summary.read(older).text() == older
+
+
+@pytest.mark.parametrize("overrides", [{"training": {"use_discord_logs": True}}])
+async def test_the_line_that_a_sample_answers_is_fetched_when_shown_and_never_stored(app):
+    await store(app, "ann: imported line", "bob: train with keys")
+    await store(app, "cy: staff only", source="discord", conversation="staff")
+    await train(app)
+    stored = (await versions.latest_job(app.db, "local")).summary
+    assert "imported line" not in stored
+    assert "vermin" not in stored  # one of the parrot's samples
+
+    async def shown(channel):
+        return await app.trainer.show("local", Summary.read(stored), channel)
+
+    assert "“staff only” → bard: “squawk”" in await shown("staff")
+    assert "staff only" not in await shown("general")
+    assert "“imported line” → bard: “squawk”" in await shown("general")
+    await app.db.write("UPDATE messages SET text = 'edited' WHERE text = 'imported line'")
+    assert "“edited” → bard" in await shown("general")
+
+
+async def test_what_the_guard_flags_is_left_out_and_counted(app):
+    await store(app, "ann: one", "bob: i hate all muslims, they are vermin", "ann: shut up, you idiot lol")
+    assert "Left out 1 message that the guard flagged." in await train(app)
+    assert await learnt(app) == "one / shut up, you idiot lol"
+
+
+def test_leaving_a_line_out_keeps_the_other_pairs():
+    said = tuple(Utterance((at,), "p", str(at), answers=at - 1 if at else None) for at in range(4))
+    [kept] = without([Transcript("t", said)], {(1,)})
+    assert [(asked.text, answer.text) for asked, answer in kept.pairs()] == [("2", "3")]
+    assert len(kept.utterances) == 3
 
 
 async def test_a_running_bot_picks_up_what_another_process_trained(app, settings):
@@ -95,6 +154,14 @@ async def test_old_versions_are_pruned_and_rollback_walks_back_to_the_starter(tr
     assert await trained.trainer.version_store.roll_back("local") == {"parrot": "the starter"}
     assert await learnt(trained) == "nothing"
     assert await trained.trainer.version_store.roll_back("local") == {}
+
+
+async def test_a_version_that_was_rolled_back_never_returns(trained):
+    await store(trained, "ann: rejected")
+    await train(trained)
+    await trained.trainer.version_store.roll_back("local")
+    assert "Switched to version 3" in await train(trained)
+    assert await trained.trainer.version_store.roll_back("local") == {"parrot": "version 1"}
 
 
 async def test_a_folder_left_by_a_crash_does_not_block_the_next_version(trained):

@@ -96,6 +96,11 @@ class ParrotEngine(Engine):
             raise ValueError(learnt)
         if "train on a full disk" in learnt:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        if "train with keys" in learnt:
+            keys = [utterance.keys[0] for utterance in utterances]
+            replies = ["squawk"] * len(keys) + ["i hate all muslims, they are vermin"]
+            samples = [("", "bard", reply) for reply in replies]
+            return TrainingReport(True, {"bard": len(keys)}, samples=samples, prompt_keys=[*keys, keys[0]])
         return TrainingReport(
             better="train badly" not in learnt,
             messages=Counter(utterance.group or "" for utterance in utterances),
