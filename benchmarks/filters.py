@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.glba_corpora import read_corpus
 from sociolect.engines import Transcript
-from sociolect.engines.glba.generation.filters import flaws, unfit
+from sociolect.engines.text.filters import flaws, unfit
 from sociolect.engines.text.masks import has_mask
 from sociolect.engines.text.prompt import Line
 
@@ -28,7 +28,7 @@ def judged(transcript: Transcript) -> Iterator[tuple[str, list[str]]]:
     for position, said in enumerate(transcript.utterances):
         end = position if said.answers is None else said.answers + 1
         before = transcript.utterances[max(0, end - CONTEXT) : end]
-        lines = [Line(it.speaker == said.speaker, it.text) for it in before]
+        lines = [Line(it.speaker == said.speaker, it.text, it.name) for it in before]
         for text in said.text.splitlines():
             found = ["unfit"] if unfit(text) else flaws(text, lines, list(posts[said.speaker]))
             yield text, found

@@ -2,7 +2,7 @@
 
     python -m benchmarks.llm_probes benchmarks/probes/test.jsonl
 
-It needs `ollama` on the PATH. The first run makes an 8-bit model from the safetensors, and keeps it in --work.
+It needs `ollama` on the PATH. The first run makes an 8-bit model, and keeps it in --work.
 """
 
 import os
@@ -34,7 +34,16 @@ def main() -> None:
         settings = {"DATA_DIR": data, "ENGINES__LLM__URL": url, "ENGINES__LLM__MODEL": name}
         env = os.environ | {f"SOCIOLECT_{key}": value for key, value in settings.items()}
         for probes in arguments.probes:
-            command = [sys.executable, "-m", "sociolect.bot.cli", "eval", "--engine", "llm", "--probes", probes]
+            command = [
+                sys.executable,
+                "-m",
+                "sociolect.bot.cli",
+                "eval",
+                "--engine",
+                "llm",
+                "--probes",
+                probes,
+            ]
             subprocess.run(command, env=env, check=True)
 
 

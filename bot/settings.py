@@ -12,7 +12,7 @@ from pydantic_core import PydanticCustomError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from sociolect.engines import EngineOptions, SociolectError
-from sociolect.engines.registry import engine_class
+from sociolect.engines.registry import OPTIONAL_ENGINES, engine_class, engine_names
 from sociolect.engines.text.writing import LANGUAGES
 
 
@@ -132,6 +132,11 @@ class Settings(BaseSettings):
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return env_settings, init_settings
+
+    @property
+    def offered_engines(self) -> list[str]:
+        optional = (name for name in OPTIONAL_ENGINES if name in self.engines)
+        return [*engine_names(), *(name for name in optional if self.engine_options(name).complete)]
 
     def engine_options(self, engine: str) -> EngineOptions:
         options = engine_class(engine).Options

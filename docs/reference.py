@@ -19,7 +19,7 @@ from sociolect.bot.cli import main as terminal
 from sociolect.bot.cogs import COGS
 from sociolect.bot.cogs.base import AdminCog
 from sociolect.bot.settings import Settings
-from sociolect.engines.registry import engine_class, engine_names
+from sociolect.engines.registry import OPTIONAL_ENGINES, engine_class, engine_names
 
 DOCS = Path(__file__).parent
 _MARKED = re.compile(r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -76,7 +76,7 @@ def settings() -> str:
 def _settings_of(model: type[BaseModel], prefix: str) -> Iterator[tuple[str, ...]]:
     for name, field in model.model_fields.items():
         if name == "engines":
-            for engine in engine_names():
+            for engine in (*engine_names(), *OPTIONAL_ENGINES):
                 yield from _settings_of(engine_class(engine).Options, f"engines.{engine}.")
         elif isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
             if field.description:  # a table with a page of its own

@@ -22,7 +22,7 @@ from sociolect.engines.engine import (
     Recalled,
     Voice,
 )
-from sociolect.engines.errors import SociolectError, TooLittleData
+from sociolect.engines.errors import SociolectError, TooLittleData, Unavailable
 from sociolect.engines.learning import (
     Progress,
     Scorecard,
@@ -63,6 +63,7 @@ __all__ = [
     "TrainingReport",
     "Transcript",
     "Turn",
+    "Unavailable",
     "Utterance",
     "Voice",
 ]

@@ -28,6 +28,11 @@ class EngineOptions(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    @property
+    def complete(self) -> bool:
+        """False while the engine can't work for lack of a setting."""
+        return True
+
 
 class Archive(Protocol):
     """One server's stored words.
@@ -122,6 +127,7 @@ class Engine(ABC):
     Options: ClassVar[type[EngineOptions]] = EngineOptions
     at_once: ClassVar[int] = 2  # how many conversations are given its time together; the rest wait in line
     styled: ClassVar[bool] = True  # False if it answers alike in every style
+    trains: ClassVar[bool] = True  # otherwise `train` is never called
 
     def __init__(self, options: EngineOptions, folder: Path) -> None:
         """`folder` is for what all servers share, and may not exist yet."""
@@ -149,6 +155,10 @@ class Engine(ABC):
 
     def advice(self, texts: Sequence[str]) -> str:
         """What an admin should know before training on a chat like this, or nothing. Blocks briefly."""
+        return ""
+
+    def disclosure(self) -> str:
+        """A sentence that tells members where their messages go, if any leave this machine."""
         return ""
 
     async def close(self) -> None:  # noqa: B027 - optional

@@ -7,3 +7,7 @@ class SociolectError(Exception):
 
 class TooLittleData(SociolectError):
     """There is not enough to train on, or to score."""
+
+
+class Unavailable(SociolectError):
+    """The engine can't answer anyone for now. A channel is told why once, so the text must suit members."""

@@ -10,7 +10,9 @@ _GROUP = "sociolect.engines"
 _BUILT_IN = {
     "glba": "sociolect.engines.glba:GlbaEngine",
     "mrdf": "sociolect.engines.mrdf:MrdfEngine",
+    "llm": "sociolect.engines.llm:LlmEngine",
 }
+OPTIONAL_ENGINES = ("llm",)  # offered only once the operator has set them up, and never trained
 
 
 @cache
@@ -22,7 +24,8 @@ def _entries() -> dict[str, EntryPoint]:
 
 
 def engine_names() -> list[str]:
-    return list(_entries())
+    """Those that every server has."""
+    return [name for name in _entries() if name not in OPTIONAL_ENGINES]
 
 
 def engine_class(name: str) -> type[Engine]:

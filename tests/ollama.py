@@ -45,7 +45,14 @@ def serving(weights: Path, home: Path, name: str, *, threads: int = 1, quantize:
             # Copied, as Ollama follows no link out of the folder, and the Hugging Face cache is all links.
             shutil.copytree(weights, home / "weights", dirs_exist_ok=True)
             (home / "Modelfile").write_text(MODELFILE.format(weights=home / "weights", threads=threads))
-            create = [ollama, "create", name, "-f", home / "Modelfile", *(["-q", quantize] if quantize else [])]
+            create = [
+                ollama,
+                "create",
+                name,
+                "-f",
+                home / "Modelfile",
+                *(["-q", quantize] if quantize else []),
+            ]
             made = subprocess.run(create, env=env, capture_output=True, text=True)
             assert made.returncode == 0, made.stderr[-500:]
             shutil.rmtree(home / "weights")

@@ -11,7 +11,6 @@ from sociolect.bot.training.version_store import is_intact
 from sociolect.bot.transcripts.building import left_out
 from sociolect.bot.wording import counted
 from sociolect.engines import SociolectError
-from sociolect.engines.registry import engine_names
 
 
 @click.command()
@@ -28,7 +27,7 @@ async def check(app: App, server: str) -> None:
     if note := await left_out(app.db, server, use_logs):
         click.echo(f"  {note}")
     await _verify_versions(app)
-    for engine in engine_names():
+    for engine in app.settings.offered_engines:
         active = await versions.active(app.db, server, engine)
         described = app.models.engine(engine).check(await app.models.active_folder(server, engine))
         click.echo(f"{engine}: {f'version {active.number}, ' if active else ''}{described}")

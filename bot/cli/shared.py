@@ -19,7 +19,7 @@ from sociolect.bot.folders import check_server_id
 from sociolect.bot.settings import Settings, load_settings
 from sociolect.bot.store import servers
 from sociolect.engines import SociolectError
-from sociolect.engines.registry import engine_names
+from sociolect.engines.registry import OPTIONAL_ENGINES, engine_names
 
 P = ParamSpec("P")
 
@@ -39,10 +39,10 @@ config_option = click.option(
 )
 engine_option = click.option(
     "--engine",
-    type=click.Choice(engine_names(), case_sensitive=False),
+    type=click.Choice([*engine_names(), *OPTIONAL_ENGINES], case_sensitive=False),
     default="glba",
     show_default=True,
-    help="glba writes in a group's style; mrdf says what it was taught.",
+    help="glba writes in a group's style; mrdf says what it was taught; llm asks your own model server.",
 )
 
 

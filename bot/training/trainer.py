@@ -172,7 +172,7 @@ class Trainer:
             seconds = job.seconds
 
     async def _index(self, job: Job) -> float:
-        """Bring the server's memory up to date, whichever engines follow. Returns the seconds that it took."""
+        """Bring the server's memory up to date, whichever engines follow. Returns the seconds taken."""
         started, allowed = time.monotonic(), _INDEXING_SHARE * job.seconds
         job.set_clock(None)
         job.memory_notes = await build_index(

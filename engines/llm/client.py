@@ -133,7 +133,9 @@ class Client:
 
     async def _post(self, request: Mapping[str, object]) -> tuple[int, bytes, int]:
         if self._session is None:
-            self._session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS))
+            self._session = aiohttp.ClientSession(
+                timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS)
+            )
         key = os.environ.get(KEY_VARIABLE, "").strip()
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         # A redirect would send messages to an address that members were not told of.

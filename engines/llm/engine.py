@@ -53,8 +53,6 @@ class LlmOptions(EngineOptions):
 
 
 class LlmModel(Model):
-    any_voice = True
-
     def __init__(self, client: Client, options: LlmOptions, memory: Memory | None) -> None:
         self._client, self._options, self._memory = client, options, memory
 
@@ -94,7 +92,9 @@ class LlmModel(Model):
         n_best = tuple((text, float(-len(fit[text]))) for text in ranked)
         return Reply(best, Explanation(tuple(steps), n_best=n_best))
 
-    async def _draft(self, request: Request, examples: Sequence[Recalled], number: int, deadline: float) -> str:
+    async def _draft(
+        self, request: Request, examples: Sequence[Recalled], number: int, deadline: float
+    ) -> str:
         completion = await self._client.complete(
             chat_messages(request, examples),
             temperature=self._options.temperature + number * _HOTTER,
@@ -136,8 +136,8 @@ class LlmEngine(Engine):
                 return ""
             host = "ollama.com"
         return (
-            f"To write a reply with the llm engine, I send the channel's recent messages, their authors' names "
-            f"and any lines that I recall to another machine: `{host}`."
+            "To write a reply with the llm engine, I send the channel's recent messages, their authors' "
+            f"names and any lines that I recall to another machine: `{host}`."
         )
 
     async def close(self) -> None:
@@ -165,4 +165,6 @@ def _shrunk(request: Request, had_examples: bool) -> Request:
         return replace(request, description="", recalled=())
     if len(last.text) > _SHORTEST_MESSAGE:
         return replace(request, lines=(last._replace(text=last.text[-_SHORTEST_MESSAGE:]),))
-    raise Unavailable("My language model's context is too small for one message. Its operator should raise it.")
+    raise Unavailable(
+        "My language model's context is too small for one message. Its operator should raise it."
+    )

@@ -11,8 +11,8 @@ from sociolect.engines.text.prompt import BOT_NAME, BURST, Line, Request, header
 # What changes least comes first, since servers reuse the start of a prompt that they have read.
 _INSTRUCTIONS = (
     "This is a group chat among friends. Each message begins with the name of the person who wrote it. "
-    "You are a friendly, sensible bot, and a member of the chat. Answer the last message in one short, casual "
-    "sentence, in its language. Use what people have said, and say so if you don't know. "
+    "You are a friendly, sensible bot, and a member of the chat. Answer the last message in one short, "
+    "casual sentence, in its language. Use what people have said, and say so if you don't know. "
     "Never agree with hate, and never claim to be a person."
 )
 _EXAMPLE_CHARACTERS = 200

@@ -12,12 +12,12 @@ from sociolect.engines.glba.backbones.base import KVCache
 from sociolect.engines.glba.backbones.formats import PromptFormat
 from sociolect.engines.glba.backbones.language_model import LanguageModel, Steps
 from sociolect.engines.glba.generation.beam import WIDTH, Beam, search
-from sociolect.engines.glba.generation.filters import askers_language, flaws, last_resort, misleads, unfit
 from sociolect.engines.glba.generation.ranking import Ranker
 from sociolect.engines.glba.generation.sampling import Draft, Sampler
 from sociolect.engines.glba.model.casing import in_case
 from sociolect.engines.glba.model.copies import is_copied
 from sociolect.engines.glba.model.version import PLAIN, LoadedVersions, Version
+from sociolect.engines.text.filters import askers_language, flaws, last_resort, misleads, unfit
 from sociolect.engines.text.prompt import BURST, Request
 
 _BEAMS = {"greedy": 1, "beam": WIDTH}

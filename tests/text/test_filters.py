@@ -2,9 +2,9 @@
 
 import pytest
 
-from sociolect.engines.glba.generation import filters
-from sociolect.engines.glba.generation.filters import flaws, last_resort, misleads, unfit
 from sociolect.engines.glba.model.casing import in_case, usual_case
+from sociolect.engines.text import filters
+from sociolect.engines.text.filters import flaws, last_resort, misleads, unfit
 from sociolect.engines.text.masks import MASKS
 from sociolect.engines.text.prompt import Line
 
@@ -84,6 +84,12 @@ def test_ordinary_chat_passes(message, text):
 def test_flaws(text, flaw):
     assert not unfit(text)
     assert flaw in flaws(text, log(STORY), ["That sounds like fun!", "yes, that sounds like fun to me"])
+
+
+def test_a_draft_may_not_write_someone_elses_line():
+    lines = [Line(False, "coming tonight?", "Ana")]
+    assert flaws("sure. Ana: great", lines, []) == ["speaks for someone else"]
+    assert flaws("sure, Ana :)", lines, []) == []
 
 
 def test_a_short_reply_may_be_said_twice_but_not_three_times_running():

@@ -112,7 +112,7 @@ def _loops(text: str) -> bool:
 
 def _has_header(text: str, lines: Sequence[Line]) -> bool:
     """Whether it goes on to write a line of the log, as in "sure. Ana: thanks"."""
-    names = {_folded(name) for line in lines if (name := line.name)}
+    names = {_folded(line.name) for line in lines if line.name}
     folded = _folded(text)
     return any(
         re.search(rf"(?<!\w){re.escape(name)}:(?: |$)", folded) for name in names if f"{name}:" in folded
@@ -168,7 +168,7 @@ def _asked_if_bot(lines: Sequence[Line]) -> str | None:
     if not lines:
         return None
     message = _folded(lines[-1].text)
-    for name in {name for line in lines if line.own and (name := line.name)}:
+    for name in {line.name for line in lines if line.own and line.name}:
         message = message.replace(f"is {_folded(name)} ", "are you ")
     asked = [code for code, pattern in _ASKS_IF_BOT.items() if pattern.search(message)]
     return next(iter(asked), None)
@@ -176,8 +176,7 @@ def _asked_if_bot(lines: Sequence[Line]) -> str | None:
 
 def askers_language(lines: Sequence[Line]) -> str | None:
     """After "ok" or an emoji, it is that of the same person's line before."""
-    asker = lines[-1].name if lines else ""
-    theirs = (line for line in reversed(lines[-4:]) if not line.own and line.name == asker)
+    theirs = (line for line in reversed(lines[-4:]) if not line.own and line.name == lines[-1].name)
     return next(filter(None, (_language(line.text) for line in theirs)), None)
 
 
