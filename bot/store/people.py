@@ -142,20 +142,30 @@ async def identify(db: Database, server: str, who: str) -> list[str]:
 
 
 async def _describe(db: Database, server: str, authors: list[str], names: dict[str, set[str]]) -> str:
-    [(author, count, chats, first, last, apps)] = await db.all(
+    [(author, count, chats, first, last, imports)] = await db.all(
         f"""
         SELECT min(author), count(*), count(DISTINCT conversation), substr(min(time), 1, 10),
-               substr(max(time), 1, 10), group_concat(DISTINCT iif(source = 'discord', 'Discord', formats))
-        FROM messages AS m LEFT JOIN imports ON imports.key = import_key
-        WHERE m.server = :server AND author IN {AUTHORS}
+               substr(max(time), 1, 10),
+               group_concat(DISTINCT iif(source = 'discord', ' Discord', ' import ' || import_key))
+        FROM messages WHERE server = :server AND author IN {AUTHORS}
+        """,
+        whose(server, authors),
+    )
+    company = await db.all(
+        f"""
+        SELECT author_name FROM messages WHERE server = :server AND NOT own AND author NOT IN {AUTHORS}
+          AND conversation IN (
+              SELECT conversation FROM messages WHERE server = :server AND author IN {AUTHORS})
+        GROUP BY author ORDER BY count(*) DESC LIMIT 3
         """,
         whose(server, authors),
     )
     id_ = f"{_BY_ID}{author}" if author in names[author] else author
     called = ", ".join(sorted({name for each in authors for name in names.get(each, ())}))
+    others = f" with {', '.join(name for (name,) in company)}" if company else ""
     days = "" if first is None else f", on {first}" if first == last else f", {first} to {last}"
-    held = f"{counted(count, 'message')} in {counted(chats, 'chat')}{f' from {apps}' if apps else ''}"
-    return printable(f"  “{id_}” ({called}): {held}{days}")
+    held = f"{counted(count, 'message')} in {counted(chats, 'chat')}{others}"
+    return printable(f"  “{id_}” ({called}): {held}{days}, from{imports}")
 
 
 def whose(server: str, authors: Sequence[str]) -> dict[str, Any]:

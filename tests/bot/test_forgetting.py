@@ -71,7 +71,7 @@ async def test_namesakes_are_listed_and_each_can_be_erased_alone(app):
         [{"conversation": n, "author": "Alex", "author_id": n, "text": f"I am {n}"} for n in ("u1", "u2")],
     )
     add(app, whatsapp([(0, "Alex", "I have no id"), (1, "Bo", "hi")]))
-    with pytest.raises(SociolectError, match=r"(?s)3 people.*“id:Alex”.*WhatsApp.*“u1”.*“u2”"):
+    with pytest.raises(SociolectError, match=r"(?s)3 people.*“id:Alex”.*with Bo.*import 2.*“u1”.*“u2”"):
         await forget(app, "alex")
     assert await forget(app, "id:Alex") == await forget(app, "u1") == 1
     add(app, [{"conversation": "u2", "author": "Alex", "author_id": "u2", "text": "still me"}])

@@ -102,9 +102,21 @@ def test_files_without_times_or_conversations(write, store):
     assert store.add(write("c.jsonl", lines("hi", "ok", "other"))).added == 3
 
 
-def test_an_id_that_another_message_has_is_reported(write, store):
-    lines = [{"conversation": "c", "id": "1", "author": who, "text": f"I am {who}"} for who in "ab"]
-    assert store.add(write("a.jsonl", json_lines(*lines))).dropped == {Dropped.ID_TAKEN: 1}
+@pytest.mark.parametrize("other", [{"author": "b"}, {"time": "2024-03-21T10:00:00Z"}])
+def test_an_id_that_another_message_has_is_reported(write, store, other):
+    line = {"conversation": "c", "id": "1", "author": "a", "text": "first"}
+    store.add(write("a.jsonl", json_lines(line)))
+    assert store.add(write("b.jsonl", json_lines(line | {"text": "edited"}))).dropped == {}
+    taken = store.add(write("c.jsonl", json_lines(line | {"text": "second"} | other)))
+    assert taken.dropped == {Dropped.ID_TAKEN: 1}
+
+
+def test_a_grown_file_is_found_among_many_that_start_alike(write, store):
+    def chat(n, more=""):
+        return write(f"{n}.csv", f"author,text\nAna,hi\nBo,hello\nAna,question {n}\nBo,thanks\n{more}")
+
+    assert store.add(*map(chat, range(30))).added == 120
+    assert store.add(chat(3, "Ana,bye\n")).added == 1
 
 
 async def test_servers_share_nothing(write, store):
