@@ -48,10 +48,6 @@ def test_line_keeps_only_what_was_typed(read):
 
 SIGTOP = """Conversation: Hikers (c2lnbmFs)
 
-Type: group-v2-change
-Sent: Thu, 21 Mar 2024 09:00:00 +0100
-Received: Thu, 21 Mar 2024 09:00:00 +0100
-
 From: Ana (work) (+15550100)
 Type: incoming
 Sent: Thu, 21 Mar 2024 10:00:00 +0100
@@ -86,6 +82,10 @@ Edited: 2 versions
 | Sent: Thu, 21 Mar 2024 10:02:00 +0100
 |
 | mee
+
+Type: group-v2-change
+Sent: Thu, 21 Mar 2024 11:00:00 +0100
+Received: Thu, 21 Mar 2024 11:00:00 +0100
 
 """
 

@@ -92,6 +92,7 @@ def test_a_pasted_whatsapp_line_is_only_a_cell(read):
         ('author,text\nAna,"hi\nBo,no\n', "line 2.*quotation marks"),
         ("author,text,date\nAna,hi,soon\n", "line 2: “soon” is not a time"),
         ("author,text,date\nAna,hi,01/02/24\nBo,no,02/03/24\n", "--date-order"),
+        ("address,type,body\n+1,1,a\n+1,2,b\n+1,#REF!,c\n", "“ref”.*Write 2 or 1"),
         ("text,outgoing\nhi,perhaps\n", "“perhaps”"),
     ],
 )
@@ -139,6 +140,7 @@ def test_a_guessed_encoding_is_reported(write, store):
         "10000,0,lan,recalled,1711027202\n",
         "type_name,talker,msg\n文本,lan,hi\n(分享)卡片式链接,lan,a card\n语音,lan,语音\n",
         "sender,message type,content\nlan,sms,hi\nlan,Image,IMG_1.jpg\nlan,system,lan left\n",
+        "name,text\nlan,h\0i\n",
         "name,type,text\nlan,2,hi\n",
         "author,kind,text\nlan,greeting,hi\n",
         "author,text,question,answer\nlan,hi,yes,no\n",

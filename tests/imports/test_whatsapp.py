@@ -276,10 +276,12 @@ def test_marks_of_a_right_to_left_phone_and_after_a_second_space(read):
 
 
 def test_a_name_without_a_space_after_it(read):
-    chat = android("Ana: hi", "Bo:yo", "Ana:plan: none", "Ana set it to https://a.b", "Cy:z: one", "Cy:z:")
+    chat = android(
+        "Ana: hi", "Bo\u00a0Li:\u00a0yo", "Ana:plan: none", "Ana set it to https://a.b", "Cy:z: one", "Cy:z:"
+    )
     assert said(read("chat.txt", chat)) == [
         ("Ana", "hi"),
-        ("Bo", "yo"),
+        ("Bo Li", "yo"),
         ("Ana", "plan: none"),
         ("Cy:z", "one"),
     ]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import PurePosixPath
-from typing import IO, Any, NamedTuple, Self, TypeVar, cast
+from typing import IO, Any, NamedTuple, TypeVar, cast
 
 import chardet
 
@@ -124,11 +124,9 @@ class Lookahead:
         self._lines = lines
         self._seen: deque[str] = deque()
 
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> str:
-        return self._seen.popleft() if self._seen else next(self._lines)
+    def __iter__(self) -> Iterator[str]:
+        while line := self._seen.popleft() if self._seen else next(self._lines, None):
+            yield line
 
     def peek(self, most: int) -> Iterator[str]:
         """The coming lines, which are not used up."""

@@ -16,7 +16,7 @@ _LONGEST_QUOTED = 1000  # lines
 _WEEKDAY = r"[^\d\t:]{0,20}"
 _DAY = re.compile(rf"(?P<before>{_WEEKDAY}?)(?P<day>{DATE}|{SPELT_DATE})(?P<after>{_WEEKDAY})")
 _MESSAGE = re.compile(rf"(?P<clock>[^\d\t]{{0,4}}{CLOCK}[^\d\t]{{0,6}})\t(?:(?P<name>[^\t\n]*)\t)?")
-_INSIDE_QUOTES = re.compile(r'(?:[^"]|"")*+("?)\n?')
+_INSIDE_QUOTES = re.compile(r'(?:[^"]|"")*+("?)\s*')
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 # "[Sticker]" and "[写真]" in any language, but not the "[sighs]" that people type.
 _PLACEHOLDER = re.compile(
@@ -74,7 +74,7 @@ def _unquoted(first: str, lines: Lookahead) -> str:
         if not inside:
             break
         if inside[1]:
-            return "".join([first, *islice(lines, count)]).rstrip("\n")[1:-1].replace('""', '"')
+            return "".join([first, *islice(lines, count)]).rstrip()[1:-1].replace('""', '"')
     return first
 
 

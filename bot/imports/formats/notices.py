@@ -80,13 +80,13 @@ def section_of(text: str) -> str | None:
     return None if capitalised and text[0].islower() else section
 
 
-def by_wording(text: str) -> Dropped | None:
+def by_wording(text: str, unmarked_iphone: bool = False) -> Dropped | None:
     """What the text stands for, if it is a deletion, a call, a live location or an undelivered message."""
     if section := section_of(text):
-        return _REASONS.get(section)
-    outcome = _CALL_OUTCOME.search(text, 0, 100) if ", " in text or ". " in text else None
-    is_call = outcome and section_of(text[: outcome.start()]) in ("call", "kind of call")
-    return Dropped.MEDIA if is_call else None
+        return Dropped.MEDIA if unmarked_iphone and section == "omitted" else _REASONS.get(section)
+    if text[:1].islower() or not (outcome := _CALL_OUTCOME.search(text, 0, 100)):
+        return None
+    return Dropped.MEDIA if section_of(text[: outcome.start()]) in ("call", "kind of call") else None
 
 
 def after_own_name(text: str, sender: str) -> str | None:

@@ -14,10 +14,11 @@ from sociolect.bot.imports.formats.limits import RECORD_BYTES
 
 # sigtop writes a message as an e-mail: fields, then the quoted message after "> ", then the body.
 # An edited one has its versions in place of those two, newest first, after "| ".
-_OPENING = re.compile(r"^Conversation: .*\s+(?:From: .*\n)?Type: ", re.MULTILINE)
-_START = re.compile(r"(?:From: .*\n)?Type: [\w-]+\n(?:Sent|Received): ")
-_FIELD = re.compile(r"^(?:> )?(\w+): (.*)", re.MULTILINE)
+_OPENING = re.compile(r"^Conversation: .*\s+(?:From: .*\s)?Type: ", re.MULTILINE)
+_START = re.compile(r"(?:From: .*\n)?Type: [\w-]+ *\n(?:Sent|Received): ")
+_FIELD = re.compile(r"^(\w+): (.*\S)", re.MULTILINE)
 _QUOTE = re.compile(r"> From: .*\n> Sent: (.*)(?:\n>.*)*")
+_OLDER_VERSION = re.compile(r"\n *\nVersion: \d+ *\n(?=Sent: |Attachment: )")
 _SENDER = re.compile(r"(.*) \((\+\d+|\w+\.\d\d+|[\da-f-]{36})\)")  # a number, a username or an account's id
 
 
@@ -39,14 +40,14 @@ def _read_sigtop(file: File, _: times.DateOrder | None) -> Iterator[Entry | Drop
     chat = UnnamedChat(file.name)
     repeats: Counter[str] = Counter()
     for block in filter(_START.match, _blocks(file)):
-        head, __, body = block.partition("\n\n")
+        head, body = _split(block)
         fields = dict(_FIELD.findall(head))
         if fields["Type"] not in ("incoming", "outgoing"):
             yield Dropped.NOTICE
             continue
         if "Edited" in fields:
             versions = re.sub(r"(?m)^\| ?", "", body)
-            body = re.split(r"\n\nVersion: \d+\n(?=Sent: |Attachment: )", versions)[0].partition("\n\n")[2]
+            __, body = _split(_OLDER_VERSION.split(versions)[0])
         quote = _QUOTE.match(body)
         moment = _sent(fields.get("Sent") or fields["Received"])
         sent = _id(moment)  # which is how a quote names its message
@@ -61,6 +62,12 @@ def _read_sigtop(file: File, _: times.DateOrder | None) -> Iterator[Entry | Drop
             author=sender and f"signal:{hashlib.blake2b(sender[2].encode(), digest_size=8).hexdigest()}",
             reply_to=_id(_sent(quote[1])) if quote else None,
         )
+
+
+def _split(block: str) -> tuple[str, str]:
+    """The fields, and what follows the blank line after them."""
+    head, *body = re.split(r"\n *\n", block, maxsplit=1)
+    return head, "".join(body)
 
 
 def _sent(field: str) -> times.Moment:
@@ -98,7 +105,7 @@ def _read_exported(file: File, _: times.DateOrder | None) -> Iterator[Entry | Dr
 
 SIGTOP = Format(
     "Signal (sigtop)",
-    lambda file: bool(_OPENING.search(file.opening[:2000].replace("\r", "\n"))),
+    lambda file: bool(_OPENING.search(file.opening[:2000])),
     _read_sigtop,
 )
 SIGNAL_EXPORT = Format(

@@ -3,7 +3,8 @@
 import hashlib
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Mapping, Set
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 
@@ -66,11 +67,22 @@ _SPEAKERS = {"author", "contact", "number", "outgoing"}
 _SURVEYED_ROWS = 1000
 
 # What a type column may say. The numbers are WeChat's.
+_TEXT_TYPES = {
+    "text",
+    "txt",
+    "plaintext",
+    "textmessage",
+    "texto",
+    "texte",
+    "текст",
+    "文本",
+    "文本消息",
+    "文字",
+}
 _TYPES = {
     fold(word): reason
     for reason, words in {
-        None: """text txt plaintext textmessage texto texte testo tekst текст 文本 文本消息 文字
-            テキスト 텍스트 reply quote 引用 引用回复 引用消息 1""",
+        None: "reply quote 引用 引用回复 引用消息 1",
         Dropped.MEDIA: """image photo picture video audio voice voicemessage sticker gif file attachment media
             location call poll bild imagen imagem foto 图片 圖片 语音 語音 视频 影片 动画表情 表情
             表情包 文件 位置 名片 链接 红包 转账 语音通话 画像 写真 動画 スタンプ 3 34 42 43 47 48 49 50""",
@@ -80,7 +92,8 @@ _TYPES = {
     }.items()
     for word in words.split()
 }
-# Or it says which way a text went. The numbers are Android's; its 3 is a draft.
+# Or it says which way a text went. The numbers are Android's.
+_DRAFT = "3"
 _DIRECTIONS = {
     word: outgoing
     for outgoing, words in {
@@ -103,36 +116,32 @@ def _is_pairs(roles: Set[str]) -> bool:
 
 
 class _Types:
-    """What a table's type column means, going by its first rows."""
+    """What a table's type column means, going by its first rows: which way a text went, or what it is."""
 
     def __init__(self, table: Table) -> None:
-        roles = table.columns.keys()
+        roles, header = table.columns.keys(), set(map(fold, table.header))
         rows = islice(table.rows(), _SURVEYED_ROWS if "type" in roles else 0)
-        seen = {_type_of(row["type"]) for _, row in rows} - {""}
-        is_phone = "number" in roles or "contactname" in map(fold, table.header)
-        self._is_numbered = all(map(str.isdecimal, seen))
-        if self._is_numbered:
-            is_direction = is_phone and "author" not in roles and seen <= {*_DIRECTIONS, "3"}
-        else:
-            is_direction = bool(seen & _DIRECTIONS.keys())
-        self.are_directions = is_direction and bool(seen) and "outgoing" not in roles
-        self._are_wechats = "outgoing" in roles or "talker" in map(fold, table.header)
+        words = [word for _, row in rows if (word := _type_of(row["type"]))]
+        is_phone = "author" not in roles and ("number" in roles or "contactname" in header)
+        directions = sum(word in _DIRECTIONS and (is_phone or not word.isdecimal()) for word in words)
+        self.are_directions = "outgoing" not in roles and 0 < directions >= len(words) / 2
+        self._are_wechats = "outgoing" in roles or "talker" in header
         # Where texts are called that, a type that isn't known is something else.
-        self._name_texts = not self._is_numbered and any(
-            _TYPES.get(word, True) is None for word in seen - {"reply"}
-        )
+        self._unknown = Dropped.MEDIA if _TEXT_TYPES.intersection(words) else None
 
     def dropped(self, word: str) -> Dropped | None:
-        if self._is_numbered and self.are_directions:
-            return Dropped.NOTICE if word == "3" else None
-        if not word or (word.isdecimal() and not self._are_wechats):
+        if self.are_directions and word == _DRAFT:
+            return Dropped.NOTICE
+        if word in _TEXT_TYPES or (word.isdecimal() and not self._are_wechats):
             return None
-        return _TYPES.get(word, Dropped.MEDIA if self._name_texts else None)
+        return _TYPES.get(word, self._unknown)
 
 
 @lru_cache(maxsize=256)
 def _type_of(cell: str) -> str:
-    return fold(cell.strip().removesuffix(".0"))
+    with suppress(ValueError):  # a spreadsheet may have written 2 as 2.0
+        return f"{float(cell):g}"
+    return fold(cell)
 
 
 def _read(file: File, order: DateOrder | None) -> Iterator[Entry | Dropped]:
@@ -153,28 +162,36 @@ def _read(file: File, order: DateOrder | None) -> Iterator[Entry | Dropped]:
     party = ""
     spellings: dict[str, str] = {}  # typed by hand, "ana" is "Ana"
     for row, moment in table.timed_rows(order):
-        kind = _type_of(row.get("type", ""))
-        if dropped := types.dropped(kind):
+        kind = _type_of(row["type"]) if "type" in row else ""
+        if kind and (dropped := types.dropped(kind)):
             yield dropped
             continue
-        contact = tidy_name(row.get("contact", "").replace("(Unknown)", "") or row.get("number", ""))
+        contact = _contact(row) if "contact" in row or "number" in row else ""
         name, chat = tidy_name(row.get("author", "")) or contact, row.get("chat", "").strip()
-        text = tidy(row["text"].replace(_ATTACHMENT, ""))
+        text = tidy(row["text"].replace(_ATTACHMENT, "").replace("\0", ""))
         if types.are_directions and "author" in row:
             name = name or ("me" if _DIRECTIONS.get(kind) else "them")
         elif text and (types.are_directions or "outgoing" in row):
             party = contact or party  # some apps leave it off the owner's rows
-            is_outgoing = _DIRECTIONS.get(kind) if types.are_directions else _is_outgoing(row)
+            flag, meanings = (
+                (kind, _DIRECTIONS) if types.are_directions else (row["outgoing"].strip() or "0", _FLAGS)
+            )
+            is_outgoing = _is_outgoing(flag, meanings)
             name, chat = "me" if is_outgoing else name or "them", chat or party
         name = spellings.setdefault(unicodedata.normalize("NFC", name.lower()), name or nobody)
         yield Entry(UnnamedChat(file.name, chat), name, text, moment, group=tidy_group(row.get("group")))
 
 
-def _is_outgoing(row: Row) -> bool:
-    flag = row["outgoing"].strip().lower() or "0"
-    if flag not in _FLAGS:
-        raise SociolectError(f"“{flag[:40]}” doesn't say whether a row is outgoing. Write 1 or 0.")
-    return _FLAGS[flag]
+def _contact(row: Row) -> str:
+    """SMS backups call everyone outside the address book “(Unknown)”."""
+    return tidy_name(row.get("contact", "").replace("(Unknown)", "") or row.get("number", ""))
+
+
+def _is_outgoing(flag: str, meanings: Mapping[str, bool]) -> bool:
+    if (is_outgoing := meanings.get(flag.lower())) is None:
+        yes, no = (next(word for word in meanings if meanings[word] is way) for way in (True, False))
+        raise SociolectError(f"“{flag[:40]}” doesn't say whether a row is outgoing. Write {yes} or {no}.")
+    return is_outgoing
 
 
 def _pairs(table: Table) -> Iterator[Entry | Dropped]:

@@ -137,7 +137,7 @@ def headings(file: File) -> str:
 
 def _opening_rows(file: File) -> Iterator[tuple[str, int, list[str]]]:
     opening = file.opening[:_HEADER_CHARACTERS]
-    if "\0" in opening or file.is_json:
+    if "\0" in opening.partition("\n")[0] or file.is_json:
         return
     for separator in _SEPARATORS:
         reader = csv.reader(io.StringIO(opening, newline=None), delimiter=separator, skipinitialspace=True)

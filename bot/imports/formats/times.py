@@ -50,7 +50,8 @@ _ERA = "|".join(_ERAS)
 
 _SEPARATOR = r"[-./年月년월\u200e\u200f]{1,2} ?"
 _YEAR = r"(?:(?:,? (?:de )?|[-/])\d{2,4}(?![\d:]|\.\d))?"
-DATE = rf"(?:(?:{_ERA}) ?)?\d{{1,4}}{_SEPARATOR}\d{{1,2}}{_SEPARATOR}[RH]?\d{{1,4}}"
+_FIELDS = rf"\d{{1,4}}{_SEPARATOR}\d{{1,2}}{_SEPARATOR}[RH]?\d{{1,4}}"
+DATE = rf"(?=[\dRH令平民])(?:(?:{_ERA}) ?)?{_FIELDS}"
 SPELT_DATE = rf"(?:\d{{1,2}}(?:\.? (?:de )?|[-/]){_MONTH_NAME}|{_MONTH_NAME} \d{{1,2}}){_YEAR}"
 CLOCK = r"\d{1,2}(?:[:.]|\sh\s)\d\d(?:(?:[:.]|\smin\s)\d\d)?"
 
@@ -218,11 +219,11 @@ class Parts(NamedTuple):
 
 def join_cells(stamp: str, day: str, clock: str) -> str:
     """One time from a row's cells, whichever of them hold its date and its clock. Empty without a date."""
-    if _is_only_a_clock(stamp):
+    if stamp and _is_only_a_clock(stamp):
         stamp, clock = "", stamp
     elif stamp and (":" in stamp or not clock or _NUMBER.fullmatch(stamp)):
         return stamp
-    if _DATE.search(clock):
+    if clock and _DATE.search(clock):
         return clock
     text = f"{stamp or day} {clock}".strip()
     return "" if _is_only_a_clock(text) else text

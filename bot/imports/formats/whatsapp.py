@@ -29,7 +29,7 @@ _HEADERS = [
     for stamp in (rf"(?P<day>DAY)(?![\d:]){_TIME}", rf"(?=\d){_TIME}(?<!\d)(?P<day>DAY)")
 ]
 _MAY_BE_HEADER = re.compile(r"\D{0,14}\d.{0,30}?(?:[:.]|\sh\s)\d\d.{0,40}?[-–:\]]\s")
-_NAME_WITHOUT_SPACE = re.compile(r"([^\s:\"“„«「]{1,25}(?: [^\s:\"“„«「]{1,25}){0,3}):(?!//|(?<=\d:)\d)")
+_NAME_WITHOUT_SPACE = re.compile(r"([^\s:\"“„«「]{1,25}(?:\s[^\s:\"“„«「]{1,25}){0,3}):(?!//|(?<=\d:)\d)")
 _COMMUNITY = re.compile(r"(?:\S+\s){3}(?:comm?uni|komunit|społeczno|сообществ|toplulu)\w*\s?$", re.IGNORECASE)
 
 _FILE_NAME = (
@@ -214,22 +214,24 @@ class _Chat:
 
     def judge(self, name: str, body: str, start: re.Match[str]) -> Dropped | str:
         """What the person typed, or what the app wrote in their name."""
-        body = _without_edit_tag(body.strip())
+        body, is_ios = body.strip(), bool(start["ios"])
+        if body.endswith(">"):
+            body = _without_edit_tag(body)
         text = tidy(body)
         if text.startswith(("<", "[")) and (dropped := _by_tag(text)):
             return dropped
         if "foursquare" in text and _PLACE.match(text):
             return Dropped.MEDIA
-        if start["ios"] and not body.isascii() and (dropped := self._by_mark(body, text, start.string)):
+        if is_ios and text != body and (dropped := self._by_mark(body, text, start.string)):
             self._is_marked = True
             return dropped
-        if start["ios"] and self._is_marked:
+        if is_ios and self._is_marked:
             return Dropped.DELETED if notices.section_of(text) == "deleted" else text
-        if dropped := _by_shape(text) or notices.by_wording(text):
+        if dropped := _by_shape(text) or notices.by_wording(text, is_ios):
             return dropped
         if text in self._stock:
             return Dropped.NOTICE
-        return (start["ios"] and self._unmarked(name, text)) or text
+        return (is_ios and self._unmarked(name, text)) or text
 
     def _by_mark(self, body: str, text: str, line: str) -> Dropped | None:
         """iOS marks the whole line of an attachment, and the placeholder after any caption."""
@@ -241,12 +243,12 @@ class _Chat:
         return None
 
     def _unmarked(self, name: str, text: str) -> Dropped | None:
-        document = "." in text or "•" in text
-        placeholder = text[found.end() :] if document and (found := _DOCUMENT.match(text)) else text
-        if notices.section_of(placeholder) == "omitted" or (
-            text.endswith(">") and _ATTACHED.search(text[-250:])
-        ):
-            return Dropped.MEDIA
+        if "." in text or "•" in text:
+            document = _DOCUMENT.match(text)
+            if document and notices.section_of(text[document.end() :]) == "omitted":
+                return Dropped.MEDIA
+            if text.endswith(">") and _ATTACHED.search(text[-250:]):
+                return Dropped.MEDIA
         rest = notices.after_own_name(text, name)
         if text == self._welcome or _TO_THE_OWNER.fullmatch(text) or (rest and _is_deed(rest)):
             return Dropped.NOTICE
@@ -300,7 +302,7 @@ def _by_shape(text: str) -> Dropped | None:
 
 def _without_edit_tag(text: str) -> str:
     """In a language not listed, the tag is still a sentence, unlike the `<grin>` that people type."""
-    if not text.endswith(">") or not (tag := _TRAILING_TAG.search(text, max(1, len(text) - 64))):
+    if not (tag := _TRAILING_TAG.search(text, max(1, len(text) - 64))):
         return text
     marked, words = tag[1], tag[2]
     is_sentence = words.count(" ") >= 2 and words == words.capitalize() != words.lower()
