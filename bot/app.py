@@ -32,7 +32,7 @@ class App:
         self.folders = Folders(settings.data_dir)
         self.encoder = SharedEncoder(patient=shard_lock is None) if settings.encoder.enabled else None
         self.guard = Guard(settings, db, self.encoder)
-        self.models = Models(settings, db, self.encoder)
+        self.models = Models(settings, db, self.encoder, self.guard)
         self.outgoing = OutgoingFilter(db, settings.chat)
         self.router = Router(
             Services(settings, db, self.models, self.outgoing, serving=shard_lock is not None)

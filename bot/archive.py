@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
 
+from sociolect.bot.guard import Guard
 from sociolect.bot.message import Message
 from sociolect.bot.store import lessons, messages
 from sociolect.bot.store.database import Database
@@ -16,10 +17,11 @@ _LEAD_IN = 50
 
 
 class StoredArchive:
-    def __init__(self, db: Database, server: str, use_logs: bool) -> None:
+    def __init__(self, db: Database, server: str, use_logs: bool, guard: Guard) -> None:
         self._db = db
         self._server = server
         self._use_logs = use_logs
+        self._guard = guard
         self._rosters: dict[str, Roster] = {}
 
     async def quotable(self, keys: Collection[int], channel: str) -> Mapping[int, str]:
@@ -27,7 +29,9 @@ class StoredArchive:
         for conversation in {message.conversation for message in found} - self._rosters.keys():
             authors = await messages.authors(self._db, self._server, conversation)
             self._rosters[conversation] = await asyncio.to_thread(Roster, authors)
-        return await asyncio.to_thread(self._quotes, found)
+        quotes = await asyncio.to_thread(self._quotes, found)
+        flagged = await self._guard.screen(list(quotes.values()))
+        return {key: text for (key, text), flag in zip(quotes.items(), flagged, strict=True) if not flag}
 
     def _quotes(self, found: list[Message]) -> dict[int, str]:
         quotes = {}

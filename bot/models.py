@@ -7,12 +7,15 @@ from pathlib import Path
 
 from sociolect.bot.archive import StoredArchive
 from sociolect.bot.folders import Folders
+from sociolect.bot.guard import Guard
+from sociolect.bot.memory.recall import StoredMemory
 from sociolect.bot.settings import Settings
 from sociolect.bot.store import servers, versions
 from sociolect.bot.store.database import Database
 from sociolect.bot.training.version_store import verify
 from sociolect.engines import Encoder, Engine, Home, Model, SociolectError
 from sociolect.engines.registry import engine_class
+from sociolect.engines.text.retrieval import QueryEncoder
 
 _IDLE_SECONDS = 30 * 60
 _LOAD_SECONDS = 3600  # a first load may download a backbone and train a starter on it
@@ -41,10 +44,13 @@ class Models:
     A load is a task of its own: it goes on if its caller stops waiting, and unloading never waits for it.
     """
 
-    def __init__(self, settings: Settings, db: Database, encoder: Encoder | None = None) -> None:
+    def __init__(self, settings: Settings, db: Database, encoder: Encoder | None, guard: Guard) -> None:
         self._settings = settings
         self._db = db
         self._encoder = encoder
+        self._guard = guard
+        self._queries = QueryEncoder(encoder) if encoder else None
+        self._memories: dict[str, StoredMemory] = {}
         self._folders = Folders(settings.data_dir)
         self._engines: dict[str, Engine] = {}
         self._held: dict[tuple[str, str], _Held] = {}
@@ -60,6 +66,12 @@ class Models:
                 self._settings.engine_options(name), self._folders.shared(name)
             )
         return self._engines[name]
+
+    def memory(self, server: str) -> StoredMemory:
+        if server not in self._memories:
+            use_logs = self._settings.training.use_discord_logs
+            self._memories[server] = StoredMemory(self._db, server, use_logs, self._guard, self._queries)
+        return self._memories[server]
 
     async def active_folder(self, server: str, engine: str) -> Path | None:
         version = await versions.active(self._db, server, engine)
@@ -102,6 +114,8 @@ class Models:
             await self._unload(key)
         for engine in self._engines.values():
             await engine.close()
+        for memory in self._memories.values():
+            await memory.close()
 
     async def _load(self, server: str, engine: str, outdated: _Held | None) -> Model:
         if outdated:
@@ -113,7 +127,8 @@ class Models:
         home = Home(
             version=version,
             cache=self._folders.cache(server, engine),
-            archive=StoredArchive(self._db, server, self._settings.training.use_discord_logs),
+            archive=StoredArchive(self._db, server, self._settings.training.use_discord_logs, self._guard),
+            memory=self.memory(server),
             encoder=self._encoder,
         )
         async with asyncio.timeout(_LOAD_SECONDS):

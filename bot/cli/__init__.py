@@ -6,9 +6,11 @@ from sociolect.bot.cli import (
     backup,
     chat,
     check,
+    demo,
     export,
     forget,
     imports,
+    memory,
     reply,
     run,
     score,
@@ -28,6 +30,7 @@ def main() -> None:
 
 
 for command in (
+    demo.demo,
     chat.chat,
     run.run,
     reply.reply,
@@ -36,6 +39,7 @@ for command in (
     export.export,
     teach.teach,
     train.train,
+    memory.memory,
     score.score,
     forget.forget,
     check.check,

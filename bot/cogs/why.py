@@ -7,7 +7,7 @@ from discord import app_commands
 
 from sociolect.bot.cogs.base import Cog, place_in
 from sociolect.bot.cogs.sending import literal
-from sociolect.engines import Reply
+from sociolect.engines import Recalled, Reply
 
 # Emoji show in colour on every client, and need neither Embed Links nor Attach Files.
 _HEAT = ("⬜", "🟨", "🟧", "🟥")
@@ -18,13 +18,22 @@ class WhyCog(Cog):
     @app_commands.guild_only()
     async def why(self, interaction: discord.Interaction[Any]) -> None:
         """Explain my last reply here."""
-        reply = self.app.router.last_reply(place_in(interaction))
-        await self.tell(interaction, _explain(reply) if reply else "I have no recent reply here to explain.")
+        place = place_in(interaction)
+        if (reply := self.app.router.last_reply(place)) is None:
+            await self.tell(interaction, "I have no recent reply here to explain.")
+            return
+        recalled = await self.app.models.memory(place.server).lines(reply.why.recalled, place.conversation)
+        await self.tell(interaction, _explain(reply, recalled))
 
 
-def _explain(reply: Reply) -> str:
+def _explain(reply: Reply, recalled: list[Recalled]) -> str:
     why = reply.why
     lines = [f"> {literal(reply.text)}"]
+    if recalled:
+        lines += [
+            "**What I recalled**",
+            *(f"- {literal(line.name)}: {literal(line.text)}" for line in recalled),
+        ]
     if why.heat:
         lines.append(f"**How much the style steered each word** ({''.join(_HEAT)}, least to most)")
         lines.append("  ".join(f"{_square(pull)} {literal(word)}" for word, pull in why.heat if word.strip()))

@@ -143,10 +143,10 @@ async def speakers(db: Database, server: str) -> list[Speaker]:
     return [Speaker(*row) for row in rows]
 
 
-async def holding(db: Database, scope: Scope, terms: Iterable[str], limit: int) -> list[int]:
-    """The newest lines that hold every one of these phrases' terms, for any of the phrases."""
+async def holding(db: Database, scope: Scope, phrases: Iterable[str], limit: int) -> list[int]:
+    """The newest lines that hold all the terms of any one of these phrases."""
     tags = [_tag(scope.server, author) for author in scope.authors or ()] or [_tag(scope.server)]
-    either = " OR ".join(f"({' AND '.join(map(_quoted, each.split()))})" for each in terms)
+    either = " OR ".join(f"({' AND '.join(map(_quoted, each.split()))})" for each in phrases)
     rows = await db.all(
         "SELECT key FROM memory_terms CROSS JOIN memories ON key = memory_terms.rowid"
         f" WHERE memory_terms MATCH :query AND {_IN_SCOPE} ORDER BY memory_terms.rowid DESC LIMIT :limit",

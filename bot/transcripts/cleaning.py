@@ -14,6 +14,22 @@ from sociolect.engines.text.masks import EMAIL, LINK, PHONE, SECRET, has_mask
 # "/roll", "/start@somebot", "!8ball", "?help", "m!play"; but not "/etc/fstab", "!!!" or "$5".
 _COMMAND = re.compile(r"\s*+(?:[/!]\w[\w@-]*+|(?:[.?$;%]|[a-z]!)[a-z]{2,}+)(?!\S)")
 
+# A house in a street, in the commonest ways of writing one, or a British postcode.
+_POSTAL_ADDRESS = re.compile(
+    r"""
+      \b \d{1,5}[a-z]? ,? \ (?: (?!(?:the|an?|on|in|of|to|down|up|my|is|and|from|for|minutes?|mins?
+                                   |hours?|days?|weeks?|miles?|km)\b) [^\W\d][\w'.-]{0,20} \ ){1,3}
+        (?: street|st|road|rd|avenue|ave|lane|drive|boulevard|blvd|crescent|terrace|court|gardens ) \b
+    | \b \d{1,4} ,? \ (?: rue|avenue|boulevard|chemin ) \ \w
+    | \b (?: calle|avenida|rua|ulica|улица|ул\. ) (?: \ [^\W\d]{1,20} ){1,4} ,? \ \d
+    | (?: straße|strasse|str\.|gasse|straat|gatan|vägen ) \ \d{1,4} [a-z]? \b
+    | \d 丁目 | 〒 | [路街] \d{1,4} [号號]
+    | \b [a-z]{1,2}\d[a-z\d]? \ \d (?!st|nd|rd|th|pm|gb|hr) [abd-hjlnp-uw-z]{2} \b
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_DIGIT = re.compile(r"\d")
+
 _SHORT_REPLY = 16  # characters; anyone may say "yeah" turn after turn
 _PASTED = 40  # characters; nobody types this much twice by chance
 _SCROLLED_AWAY = 15  # messages; after this many, it is fair to ask again
@@ -118,7 +134,11 @@ def is_command(text: str) -> bool:
 
 def is_quotable(text: str) -> bool:
     """Whether a stored message may be said again word for word."""
-    return bool(text.strip()) and not is_command(text) and not has_mask(mask(text))
+    return bool(text.strip()) and not (is_command(text) or has_mask(mask(text)) or _has_address(text))
+
+
+def _has_address(text: str) -> bool:
+    return _DIGIT.search(text) is not None and _POSTAL_ADDRESS.search(text) is not None
 
 
 class SpamFilter:

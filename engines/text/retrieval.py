@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cache, lru_cache
 from importlib.resources import files
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,9 +24,17 @@ from sociolect.engines.text import writing
 Vectors = NDArray[np.float32]
 
 _LONGEST = 300  # characters of a question or a line that are read
+_ENCODED = 200
 _MOST_TERMS = 8
-_SAME_TOPIC = 0.62
+_SAME_TOPIC = 0.8
+_SAME_TOPIC_UNREAD = 0.6  # where the question's small words can't be told from the rest
 _SAME_QUESTION = 0.85
+
+# The least relevance. These and the weights in the scores were chosen on the validation and tuning probes.
+_RELEVANT_ON_A_TOPIC = 0.2
+_RELEVANT = 0.35
+_RELEVANT_TO_A_REMARK = 0.6
+_PLAINLY_RELEVANT = 0.65  # any closer is no better, and would only crowd out what was said since
 
 
 def _set(words: str) -> frozenset[str]:
@@ -53,6 +62,7 @@ _ANYONE = _set("""
     кто 誰 谁 누가
 """)
 _EMPTY_WORDS = _FUNCTION_WORDS | _YOU | _ANYONE
+_ENGLISH = _set("you your what who where when which how why the my any does did is")
 _THEM = _set("he she him his her it its they them their")
 _HAS_SUBJECT = _set("is was does the we our us")
 _ASKING = re.compile(
@@ -66,17 +76,19 @@ _QUESTION = re.compile(
                 | who | whos | does | got\ any | tell\ me ) \b""",
     re.IGNORECASE | re.VERBOSE,
 )
+_SUM = re.compile(r"\d ?(?:[+*×x÷]|plus|minus|times|divided by) ?\d")
 _GOING_ON = re.compile(r"\W*(?:and|what about|how about)\b", re.I)
 _FIRST_PERSON = (("are you", "am I"), ("your|ur|his|her", "my"), ("you|u", "I"))
 _SYMBOLS = re.compile("[$\U0001f000-\U0001faff\u2600-\u27bf\ufe0f]")  # stuck to a word, they would hide it
 _HAN = re.compile("[\u3400-\u9fff]")
 _PARTICLES = re.compile("[\u3040-\u309f]+|[何誰谁你您我的是了吗呢什么]+")
 _SMALL_TALK = (
-    "hi", "hello everyone", "good morning", "good night", "bye, see you later", "how are you?", "what's up?",
-    "how's it going?", "how was your day?", "what are you doing?", "thanks", "sorry", "lol", "that's funny",
-    "ok", "yes", "no", "nice", "really?", "why?", "what do you mean?", "what do you think?", "you're wrong",
-    "I agree", "is anyone here?", "can you help me?", "tell me a joke", "who are you?", "what's your name?",
-    "are you a bot?", "are you a real person?", "I'm tired", "I'm bored", "I love you",
+    "hi", "hello everyone", "good morning", "good night", "bye, see you later", "how are you?",
+    "what's up?", "how's it going?", "how was your day?", "what are you doing?", "thanks", "sorry I'm late",
+    "lol", "that's funny", "ok", "yes", "no", "nice", "really?", "why?", "what do you mean?",
+    "what do you think?", "you're wrong", "I agree", "is anyone around today?", "can you help me?",
+    "tell me a joke", "who are you?", "what's your name?", "are you a bot?", "are you a real person?",
+    "I'm tired", "I'm bored", "I love you",
 )  # fmt: skip
 
 
@@ -201,10 +213,18 @@ class Priors:
         self._scale = math.log(max(len(lines), 100))
 
     def __call__(self, text: str, terms: Iterable[str]) -> float:
-        rarest = sorted(self._counts[term] or 1 for term in terms)[:3]
-        rarity = sum(1 - math.log(count) / self._scale for count in rarest) / 3
+        rarest = sorted(self._counts[term] or 1 for term in telling(terms))[:3]
+        shares = zip((0.45, 0.33, 0.22), rarest, strict=False)
+        rarity = sum(share * (1 - math.log(count) / self._scale) for share, count in shares)
         words = set(writing.words(text[:_LONGEST]))
-        return 0.6 * rarity - 0.2 * is_question(text) - 0.18 * bool(words & _YOU) + 0.03 * ("my" in words)
+        return (
+            0.55 * rarity
+            + 0.03 * ("my" in words)
+            - 0.2 * (is_question(text) or "?" in text)
+            - 0.18 * bool(words & _YOU)
+            - 0.05 * bool(words & {"he", "she", "they"})
+            - 0.3 * min(max(len(text) - 90, 0) / 150, 1)  # a long line has rare words by chance
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -221,26 +241,31 @@ def _topics() -> list[Topic]:
     ]
 
 
-@cache
-def _cue_terms() -> dict[str, list[str]]:
-    found: dict[str, list[str]] = {}
-    for topic in _topics():
-        cues = [" ".join(_content_terms(cue)) for cue in topic.cues]
-        for name in topic.names:
-            found.setdefault(name, []).extend(filter(None, cues))
-    return found
+def _topics_named(question: Question) -> list[Topic]:
+    terms = question.terms
+    said = {
+        *terms,
+        *(term.removesuffix("s") for term in terms),
+        " ".join(terms),
+        writing.plain(question.text),
+    }
+    return [topic for topic in _topics() if said.intersection(topic.names)]
 
 
 def cue_terms(question: Question) -> list[str]:
     """What answers tend to mention, if the question names a topic outright. This needs no encoder."""
-    singular = (term.removesuffix("s") for term in question.terms)
-    names = (*question.terms, *singular, " ".join(question.terms), writing.plain(question.text))
-    return [cue for name in dict.fromkeys(names) for cue in _cue_terms().get(name, ())]
+    cues = (" ".join(_content_terms(cue)) for topic in _topics_named(question) for cue in topic.cues)
+    return [cue for cue in cues if cue and cue not in question.terms]
+
+
+def _names_a_topic(term: str) -> bool:
+    return any(term in topic.names or term.removesuffix("s") in topic.names for topic in _topics())
 
 
 def is_small_talk(question: Question) -> bool:
-    """Whether it says no more than a greeting does. This needs no encoder."""
-    return bool(question.terms) and set(question.terms) <= _small_talk_terms()
+    """Whether it is a sum, or says no more than a greeting does. This needs no encoder."""
+    is_chatter = bool(question.terms) and set(question.terms) <= _small_talk_terms()
+    return is_chatter or _SUM.search(question.text) is not None
 
 
 @cache
@@ -296,7 +321,7 @@ class QueryEncoder:
         mine = question.text
         for pattern, word in _FIRST_PERSON:
             mine = re.sub(rf"\b(?:{pattern})\b", word, mine, flags=re.I)
-        is_english = question.text.isascii() and len(question.terms) < len(index_terms(question.text))
+        is_english = _ENGLISH.intersection(writing.words(question.text))
         gist = " ".join(question.terms) if is_english and question.terms else question.text
         asked = await self._encoder.encode([question.text, mine, gist])
         if names is None or small_talk is None or asked is None:
@@ -306,8 +331,10 @@ class QueryEncoder:
         idle = (small_talk @ asked[0]).max() > max(0.8, whole.max()) or not (question.terms or is_stock)
         centre = (names.mean(axis=0) + small_talk.mean(axis=0)) / 2
         direction = _unit(asked[1:] - centre).T @ np.array([0.55, 0.45], np.float32)
-        topic = owners[int(whole.argmax() if is_stock else nearness.argmax())]
-        cues = await self._fixed(topic.cues) if is_stock or nearness.max() >= _SAME_TOPIC else None
+        named = _topics_named(question)
+        fit = whole if is_stock else nearness + 0.2 * np.array([topic in named for topic in owners])
+        has_topic = fit.max() >= (_SAME_TOPIC if is_english else _SAME_TOPIC_UNREAD)
+        cues = await self._fixed(owners[int(fit.argmax())].cues) if has_topic else None
         if cues is None:
             return Query(centre, 0.9 * direction, np.empty((0, len(centre)), np.float32), idle)
         cues = _unit(cues - centre)
@@ -320,9 +347,40 @@ class QueryEncoder:
         return self._known.get(texts)
 
 
+class Evidence(NamedTuple):
+    """What the index knows of a line, for one question."""
+
+    prior: float
+    vector: bytes | None
+    terms: Collection[str]  # those that it shares with the question
+    has_cue: bool
+
+
+def score(
+    question: Question, query: Query | None, weights: Mapping[str, float], lines: Sequence[Evidence]
+) -> list[float | None]:
+    """For each line, its relevance and its prior together, or None if it doesn't bear on the question."""
+    vectors = [line.vector for line in lines if line.vector]
+    meanings = iter(query.relevance(vectors).tolist() if query and vectors else ())
+    on_a_topic = len(query.cues if query else cue_terms(question)) > 0
+    least = (_RELEVANT_ON_A_TOPIC if on_a_topic else _RELEVANT) if question.asks else _RELEVANT_TO_A_REMARK
+    total = max(sum(weights.values()), 0.3)
+    # A topic's name, such as "job", is in many lines that answer nothing, and meaning finds those that do.
+    beside_meaning = {term: weight / (4 if _names_a_topic(term) else 1) for term, weight in weights.items()}
+    scores: list[float | None] = []
+    for line in lines:
+        if query and line.vector:
+            shared = sum(beside_meaning[term] for term in line.terms) / total
+            relevance = next(meanings) + 0.3 * shared + 0.15 * line.has_cue
+        else:
+            relevance = 0.9 * sum(weights[term] for term in line.terms) / total + 0.3 * line.has_cue
+        scores.append(min(relevance, _PLAINLY_RELEVANT) + line.prior if relevance >= least else None)
+    return scores
+
+
 def passage(question: str, text: str) -> str:
     """What is encoded of a line."""
-    return f"{question[-_LONGEST // 3 :]} {text[:_LONGEST]}".strip()
+    return f"{question[-_ENCODED // 2 :]} {text[:_ENCODED]}".strip()
 
 
 def quantise(vectors: Vectors) -> list[bytes]:

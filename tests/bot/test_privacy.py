@@ -214,7 +214,9 @@ async def test_what_may_be_quoted_where(app):
     )
 
     async def quotable(use_logs):
-        return sorted((await StoredArchive(app.db, "local", use_logs).quotable(range(99), "1")).values())
+        return sorted(
+            (await StoredArchive(app.db, "local", use_logs, app.guard).quotable(range(99), "1")).values()
+        )
 
     assert await quotable(use_logs=True) == ["imported", "logged here"]
     assert await quotable(use_logs=False) == ["imported"]

@@ -1,0 +1,175 @@
+"""Memory: whether the right line is recalled, whether the reply then uses it, and how long both take.
+
+python -m benchmarks.memory recall [--probes FILE...] [--words-only] [--verbose]
+python -m benchmarks.memory replies [--probes FILE...] [--minutes 5] [--backbone NAME]
+python -m benchmarks.memory scale [--messages 1000000]
+
+Each probe's line is said once, at a random place among 4,000 messages of the `tabletop` corpus.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import asynccontextmanager
+from itertools import cycle, islice
+from pathlib import Path
+from random import Random
+
+import numpy as np
+
+from sociolect.bot.app import App
+from sociolect.bot.imports import Wishes, import_paths, read_messages
+from sociolect.bot.memory.indexing import build_index
+from sociolect.bot.settings import Settings
+from sociolect.bot.store import servers
+from sociolect.engines import Style, Turn
+
+PROBES = Path(__file__).with_name("probes")
+NAMES = {f"p{n}": name for n, name in enumerate(["Ana", "Bo", "Cy", "Dev", "Elif", "Finn", "Gus", "Hana"], 1)}
+
+
+def write_chat(path, corpora, size, probes):
+    corpus = cycle(read_messages(corpora / "tabletop.train.jsonl.gz"))
+    facts = list(dict.fromkeys((probe["said"]["author"], probe["said"]["text"]) for probe in probes))
+    lines = [(NAMES[message.author], message.text) for message in islice(corpus, size - len(facts))]
+    random = Random(0)
+    for fact in facts:
+        lines.insert(random.randrange(len(lines)), fact)
+    with path.open("w", encoding="utf-8") as file:
+        for number, (author, text) in enumerate(lines):
+            record = {"conversation": "friends", "id": str(number), "author": author, "text": text}
+            print(json.dumps(record), file=file)
+
+
+@asynccontextmanager
+async def indexed(folder, options, size, probes, stand_in=None):
+    settings = Settings(data_dir=folder / f"data{size}", encoder={"enabled": not options.words_only})
+    write_chat(folder / "chat.jsonl", options.corpora, size, probes)
+    app = await App.open(settings)
+    try:
+        await servers.ensure(app.db, "local")
+        import_paths(app.db.path, "local", [folder / "chat.jsonl"], Wishes(voices=True))
+        started = time.perf_counter()
+        encoder = stand_in(app.encoder) if stand_in and app.encoder else app.encoder
+        notes = await build_index(app.db, settings, "local", encoder, 10**6, lambda *_: None)
+        print(f"{size:,} messages indexed in {time.perf_counter() - started:.0f} s.", *notes)
+        yield app.models.memory("local")
+    finally:
+        await app.close()
+
+
+def ask(memory, text, voice=None, speaker="Ana"):
+    style = Style(voice and voice.lower(), name=voice or "Sociolect")
+    return memory.recall([Turn(speaker, text, answer_in=style, name=speaker)], "benchmark")
+
+
+async def recall(folder, options, probes):
+    """For `not mine`, right means that the other person's line is not recalled."""
+    asked, right, sizes = Counter(), Counter(), []
+    async with indexed(folder, options, 4000, probes) as memory:
+        for probe in probes:
+            lines = await ask(memory, probe["input"], probe["style"], probe["speaker"])
+            found = probe["said"]["text"] in [line.text for line in lines]
+            asked[probe["kind"]] += 1
+            right[probe["kind"]] += (is_right := found != (probe["kind"] == "not mine"))
+            sizes.append([len(line.text) for line in lines])
+            if options.verbose and not is_right:
+                print(f"{probe['input']} ({probe['said']['text']}): {[line.text[:50] for line in lines]}")
+        for text, voice in zip((PROBES / "small-talk.txt").read_text().splitlines(), cycle(NAMES.values())):
+            lines = await ask(memory, text, voice)
+            asked["nothing for small talk"] += 1
+            right["nothing for small talk"] += not lines
+            if options.verbose and lines:
+                print(f"{text}: {[line.text[:50] for line in lines]}")
+    for kind in asked:
+        print(f"{kind}: {right[kind]} of {asked[kind]}")
+    lines, characters = (statistics.mean(map(measure, sizes)) for measure in (len, sum))
+    print(f"Recalled for a probe: {lines:.1f} lines, {characters:.0f} characters")
+
+
+async def replies(folder, options, probes):
+    """Through the `sociolect` command, with memory and then without."""
+
+    def sociolect(*arguments):
+        environment = os.environ | {"SOCIOLECT_DATA_DIR": str(folder / "data")}
+        command = [sys.executable, "-m", "sociolect.bot.cli", *map(str, arguments)]
+        return subprocess.run(command, stdout=subprocess.PIPE, text=True, env=environment, check=True).stdout
+
+    write_chat(folder / "chat.jsonl", options.corpora, 4000, probes)
+    (folder / "probes.jsonl").write_text("".join(f"{json.dumps(probe)}\n" for probe in probes))
+    sociolect("import", folder / "chat.jsonl", "--voices")
+    backbone = ["--backbone", options.backbone] if options.backbone else []
+    print(sociolect("train", "--minutes", options.minutes, *backbone))
+    seconds = {}
+    for switch in ("on", "off"):
+        sociolect("memory", switch)
+        result = json.loads(sociolect("eval", folder / "probes.jsonl", "--probes", "--json"))
+        seconds[switch] = statistics.median(probe["seconds"] for probe in result["probes"])
+        print(f"Memory {switch}: {result['kinds']}; a reply takes {seconds[switch]:.2f} s (median)")
+        for probe in result["probes"] if options.verbose and switch == "on" else ():
+            print("pass" if probe["passed"] else "FAIL", probe["input"], "→", probe["replies"])
+    print(f"A reply with memory takes {seconds['on'] / seconds['off']:.2f} times as long")
+
+
+class Blends:
+    """Stands in for the encoder, which would take hours: past its first lines, it blends their vectors."""
+
+    def __init__(self, encoder):
+        self._encoder = encoder
+        self._real = np.empty((0, 384), np.float32)
+        self._random = np.random.default_rng(0)
+
+    async def encode(self, texts):
+        if len(self._real) < 500:
+            self._real = np.vstack([self._real, await self._encoder.encode(texts)])
+        return self._real[self._random.integers(len(self._real), size=(len(texts), 3))].mean(axis=1)
+
+
+async def scale(folder, options, probes):
+    """A whole recall, once the encoder has seen the questions: for one voice, and across everyone."""
+    questions = {
+        "one voice": [(probe["input"], probe["style"]) for probe in probes[:30]],
+        "everyone": [(f"who has a {thing}?", None) for thing in ("dog", "sword", "car", "sister", "map")],
+    }
+    for size in (10_000, options.messages):
+        async with indexed(folder, options, size, probes, Blends) as memory:
+            for kind, asked in questions.items():
+                times = []
+                for text, voice in asked:
+                    await ask(memory, text, voice)
+                    started = time.perf_counter()
+                    await ask(memory, text, voice)
+                    times.append(time.perf_counter() - started)
+                print(f"  {kind}: {1000 * statistics.median(times):.0f} ms (median)")
+        print(f"  database: {(folder / f'data{size}/sociolect.db').stat().st_size / 1e6:.0f} MB")
+
+
+def main():
+    measures = {measure.__name__: measure for measure in (recall, replies, scale)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("measure", choices=measures)
+    parser.add_argument("--probes", type=Path, nargs="+", default=[PROBES / "memory.jsonl"])
+    parser.add_argument("--corpora", type=Path, default=Path("../shared/corpora"))
+    parser.add_argument("--messages", type=int, default=100_000)
+    parser.add_argument("--minutes", type=float, default=5)
+    parser.add_argument("--backbone")
+    parser.add_argument("--words-only", action="store_true", help="turn the sentence encoder off")
+    parser.add_argument("--verbose", action="store_true")
+    parser.add_argument("--work", type=Path, help="a folder in which to keep the data for another run")
+    options = parser.parse_args()
+    probes = [json.loads(line) for path in options.probes for line in path.read_text("utf-8").splitlines()]
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = options.work or Path(temporary)
+        folder.mkdir(parents=True, exist_ok=True)
+        asyncio.run(measures[options.measure](folder, options, probes))
+
+
+if __name__ == "__main__":
+    main()
