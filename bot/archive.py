@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection, Mapping, Sequence
 
 from sociolect.bot.guard import Guard
+from sociolect.bot.guard.classifier import Level
 from sociolect.bot.message import Message
 from sociolect.bot.store import lessons, messages
 from sociolect.bot.store.database import Database
@@ -30,8 +31,9 @@ class StoredArchive:
             authors = await messages.authors(self._db, self._server, conversation)
             self._rosters[conversation] = await asyncio.to_thread(Roster, authors)
         quotes = await asyncio.to_thread(self._quotes, found)
-        flagged = await self._guard.screen(list(quotes.values()))
-        return {key: text for (key, text), flag in zip(quotes.items(), flagged, strict=True) if not flag}
+        # A search asks for hundreds, so the encoder sees only those whose words give cause.
+        judged = {key: await self._guard.judge(text, if_suspect=True) for key, text in quotes.items()}
+        return {key: text for key, text in quotes.items() if judged[key].harm is not Level.FLAGGED}
 
     def _quotes(self, found: list[Message]) -> dict[int, str]:
         quotes = {}

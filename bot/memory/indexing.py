@@ -106,7 +106,7 @@ async def _entries(messages: list[Message], wanted: set[int], sample: list[list[
 
 
 def _read(messages: list[Message], wanted: set[int], sample: list[list[str]]) -> list[Entry]:
-    lines = []
+    lines: list[tuple[Message, int | None, list[str]]] = []
     for message, question in _with_questions(messages):
         if message.key not in wanted or message.own or not is_quotable(message.text):
             continue

@@ -85,7 +85,7 @@ class StoredMemory:
                 lines.setdefault(said, (message, found[asked] if asked else None))
         chosen = await self._choose(list(lines.values()), scores, question)
         return [
-            replace(_shown(message, question, cast), answers=asked and _shown(asked, question, cast))
+            replace(_shown(message, question, cast), answers=_shown(asked, question, cast) if asked else None)
             for message, asked in sorted(chosen, key=lambda line: _age(line[0]))
         ]
 
@@ -177,7 +177,9 @@ class StoredMemory:
             coded = [(block.tier / memories.TIERS, block.keys, block.codes) for block in blocks]
             keys.update(await asyncio.to_thread(query.shortlist, coded, _SHORTLIST))
         lines = await memories.candidates(self._db, keys)
-        evidence = [Evidence(line.prior, line.vector, shared.get(line.key, ()), line.key in cued) for line in lines]
+        evidence = [
+            Evidence(line.prior, line.vector, shared.get(line.key, ()), line.key in cued) for line in lines
+        ]
         scores = await asyncio.to_thread(retrieval.score, question, query, weights, evidence)
         return (
             {line.key: score for line, score in zip(lines, scores, strict=True) if score is not None},

@@ -25,7 +25,7 @@ async def overview(db: Database, server: str) -> str:
         return "Memory is off in this server: nothing is recalled."
     lines = ["Memory is on: anyone in this server can hear from me what was said in a recalled chat."]
     switches = await memories.import_switches(db, server)
-    listed = {
+    listed: dict[str, list[int] | list[str]] = {
         "Imports recalled": [key for key, on in switches.items() if on],
         "Imports not recalled": [key for key, on in switches.items() if not on],
         "Voices and groups not recalled": await memories.groups_off(db, server),

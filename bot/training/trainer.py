@@ -91,7 +91,7 @@ class Trainer:
 
     async def show(self, server: str, summary: Summary, channel: str = "") -> str:
         """The summary as text, with those of its samples' prompts that may be quoted in this channel now."""
-        archive = StoredArchive(self._db, server, self._settings.training.use_discord_logs)
+        archive = StoredArchive(self._db, server, self._settings.training.use_discord_logs, self._guard)
         keyed = [sample for sample in summary.samples if sample.key is not None]
         quotable = await archive.quotable({sample.key or 0 for sample in keyed}, channel)
         prompts = {}

@@ -289,13 +289,14 @@ class Query:
 
     def shortlist(self, blocks: Iterable[tuple[float, bytes, bytes]], count: int) -> list[int]:
         """The likeliest keys, from each block's prior, its keys, and the signs of its vectors."""
-        from usearch.index import MetricKind, search  # a bot with the encoder off never needs it
+        from usearch.compiled import MetricKind  # a bot with the encoder off never needs these
+        from usearch.index import search
 
         code = np.packbits(self.direction > 0)
         by_prior: dict[float, list[tuple[bytes, bytes]]] = {}
-        for prior, *block in blocks:
-            by_prior.setdefault(prior, []).append((block[0], block[1]))
-        scored = []
+        for prior, some_keys, some_codes in blocks:
+            by_prior.setdefault(prior, []).append((some_keys, some_codes))
+        scored: list[tuple[float, int]] = []
         for prior, alike in by_prior.items():
             keys = np.frombuffer(b"".join(keys for keys, _ in alike), "<i8")
             codes = np.frombuffer(b"".join(codes for _, codes in alike), np.uint8).reshape(len(keys), -1)

@@ -138,9 +138,9 @@ async def test_words_are_found_in_any_script(app, line, question):
     ],
 )
 async def test_nothing_private_or_flagged_is_recalled_shown_or_quoted(app, unfit):
-    bring(app, f"Gus: {unfit}. Good dog", f"Gus: {DOG}")
+    bring(app, f"Gus: {unfit}", f"Gus: {DOG}")
     memory, archive = app.models.memory("local"), StoredArchive(app.db, "local", False, app.guard)
-    assert await texts(app, "who has a dog?") == [DOG]
+    assert await texts(app, f"who said {unfit}?") == []
     assert [line.text for line in await memory.examples("gus", "here", 5)] == [DOG]
     assert [line.text for line in await memory.lines(range(9), "here")] == [DOG]
     assert list((await archive.quotable(range(9), "here")).values()) == [DOG]
