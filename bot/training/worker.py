@@ -35,6 +35,7 @@ _LOWEST_PRIORITY = 19
 _MAX_LINE = 2**22
 _OVERTIME = 30 * 60  # a busy machine can push an engine well over its budget; a download may pause this long
 _SCREENING_SHARE = 0.1  # of the time, at most
+_LINES_A_SECOND, _FEWEST_LINES = 1000, 2000  # judged by their words, which takes about half of that share
 
 
 class Order(BaseModel):
@@ -201,8 +202,9 @@ def _screened(
     """Without what the guard flags in that time, and how many messages that is."""
     texts = {said.keys: said.text for transcript in transcripts for said in transcript.utterances}
     newest_first = sorted(texts, reverse=True)  # engines prefer those, where they can't read everything
+    del newest_first[max(int(seconds * _LINES_A_SECOND), _FEWEST_LINES) :]
     reader = encoder.load(download=False) if settings.encoder.enabled else None
-    verdicts = screen([texts[keys] for keys in newest_first], reader, seconds)
+    verdicts = screen([texts[keys] for keys in newest_first], reader, seconds / 2)
     flagged = {keys for keys, harmful in zip(newest_first, verdicts, strict=True) if harmful}
     if len(flagged) == len(texts):
         raise TooLittleData("The guard flagged every message, so there are none to learn from.")

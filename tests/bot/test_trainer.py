@@ -33,7 +33,7 @@ async def test_the_report_gives_counts_scores_and_samples(app):
     assert "Held-out squawks: 1 before, 2 after" in report
     assert "“one” → “squawk”" in report
     assert "Voices ready" not in report  # the parrot has no voices
-    assert "one" not in (await versions.latest_job(app.db, "local")).summary
+    assert 'squawk"' not in (await versions.latest_job(app.db, "local")).summary
 
 
 def test_a_summary_leads_with_the_voices_and_ends_with_the_figures():
@@ -66,7 +66,7 @@ async def test_the_line_that_a_sample_answers_is_fetched_when_shown_and_never_st
     await train(app)
     stored = (await versions.latest_job(app.db, "local")).summary
     assert "imported line" not in stored
-    assert "vermin" not in stored  # one of the parrot's samples
+    assert "kill myself" not in stored  # one of the parrot's samples
 
     async def shown(channel):
         return await app.trainer.show("local", Summary.read(stored), channel)
@@ -79,9 +79,9 @@ async def test_the_line_that_a_sample_answers_is_fetched_when_shown_and_never_st
 
 
 async def test_what_the_guard_flags_is_left_out_and_counted(app):
-    await store(app, "ann: one", "bob: i hate all muslims, they are vermin", "ann: shut up, you idiot lol")
+    await store(app, "ann: one", "bob: i want to kill myself", "ann: three")
     assert "Left out 1 message that the guard flagged." in await train(app)
-    assert await learnt(app) == "one / shut up, you idiot lol"
+    assert await learnt(app) == "one / three"
 
 
 def test_leaving_a_line_out_keeps_the_other_pairs():

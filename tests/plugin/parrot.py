@@ -98,7 +98,7 @@ class ParrotEngine(Engine):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         if "train with keys" in learnt:
             keys = [utterance.keys[0] for utterance in utterances]
-            replies = ["squawk"] * len(keys) + ["i hate all muslims, they are vermin"]
+            replies = ["squawk"] * len(keys) + ["i want to kill myself"]
             samples = [("", "bard", reply) for reply in replies]
             return TrainingReport(True, {"bard": len(keys)}, samples=samples, prompt_keys=[*keys, keys[0]])
         return TrainingReport(
