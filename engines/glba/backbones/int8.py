@@ -15,9 +15,9 @@ from sociolect.engines.glba.backbones import kernels, weights
 from sociolect.engines.glba.backbones.adapter import Adapter
 from sociolect.engines.glba.backbones.base import Backbone, KVCache, Segment
 from sociolect.engines.glba.backbones.kernels import Bytes, Integers, Layers, Matrices, Rows, Shape
-from sociolect.engines.glba.backbones.simd import CHUNK, LANE, PANEL
+from sociolect.engines.glba.backbones.simd import CHUNK, GROUP, LANE
 
-_ROWS_AT_ONCE = 256  # bounds the working memory, however long the batch
+_ROWS_AT_ONCE = 240  # bounds the working memory, however long the batch
 # Numba has one thread pool a process, and where OpenMP is missing it aborts if entered twice at once.
 _POOL = threading.Lock()
 
@@ -65,7 +65,8 @@ def suits(config: Mapping[str, Any]) -> bool:
         and all(kind == "full_attention" for kind in config.get("layer_types") or ())
         and _rope(config)["rope_type"] == "default"
         and _shape(config).head_size % LANE == 0
-        and all(config[key] % CHUNK == 0 for key in ("hidden_size", "intermediate_size", "vocab_size"))
+        and config["hidden_size"] % GROUP == 0
+        and config["intermediate_size"] % CHUNK == 0
     )
 
 
@@ -73,24 +74,24 @@ def pack(matrices: Iterable[Tensor], layers: int) -> Matrices:
     """Round a matrix for each layer to 8 bits."""
     for layer, matrix in enumerate(matrices):
         outputs, inputs = matrix.shape
-        if outputs % CHUNK or inputs % CHUNK:
-            raise ValueError(f"A matrix's sides must be multiples of {CHUNK}, not {outputs} and {inputs}.")
+        if inputs % CHUNK:
+            raise ValueError(f"A matrix's inputs must be a multiple of {CHUNK}, not {inputs}.")
         if layer == 0:
             # Unlike NumPy's, torch's arrays start on a cache line.
-            panels = torch.empty(layers, outputs // PANEL, inputs // 4, PANEL, 4, dtype=torch.uint8).numpy()
-            scales = np.empty((layers, outputs), np.float32)
-        weights.pack_into(matrix.split(32 * PANEL), panels[layer], scales[layer])
-    return Matrices(panels, scales)
+            panels = torch.zeros(layers, weights.padded(outputs) * inputs, dtype=torch.uint8).numpy()
+            scales = np.zeros((layers, weights.padded(outputs)), np.float32)
+        weights.pack_into([matrix], panels[layer], scales[layer])
+    return Matrices(panels, scales, outputs)
 
 
 def multiply(x: Tensor, matrix: Matrices) -> Tensor:
     """`x @ matrix.T`, for a matrix that was packed alone."""
     rows, out = x.detach().float().contiguous().numpy(), torch.empty(len(x), matrix.scales.shape[1])
-    if rows.shape[1] != 4 * matrix.panels.shape[2]:
-        raise ValueError(f"The matrix takes {4 * matrix.panels.shape[2]} inputs, not {rows.shape[1]}.")
+    if rows.shape[1] * out.shape[1] != matrix.panels.shape[1]:
+        raise ValueError(f"The matrix does not take {rows.shape[1]} inputs.")
     with _cores() as threads:
         kernels.multiply(rows, np.empty(0, np.float32), 0.0, matrix, 0, out.numpy(), False, threads)
-    return out
+    return out[:, : matrix.outputs].contiguous()
 
 
 class Int8Backbone(Backbone):
@@ -107,7 +108,8 @@ class Int8Backbone(Backbone):
         parts: dict[str, Any] = {name: it.numpy() for name, it in tensors.items() if "." not in name}
         for name in parts:
             if f"{name}.panels" in tensors:
-                parts[name] = Matrices(tensors[f"{name}.panels"].numpy(), parts[name])
+                outputs = len(self._embeddings) if name == "output" else parts[name].shape[1]
+                parts[name] = Matrices(tensors[f"{name}.panels"].numpy(), parts[name], outputs)
         self._output, self._final_gain = parts.pop("output"), parts.pop("final_norm")[0]
         self._layers = Layers(**parts, rotary=np.array(_rotary(config)))
         self._shape = shape = _shape(config)

@@ -16,6 +16,7 @@ from sociolect.engines.glba.backbones import simd
 from sociolect.engines.glba.backbones.simd import (
     BYTES,
     CHUNK,
+    FEW_ROWS,
     INPUT_SIZE,
     INPUTS,
     LANE,
@@ -37,7 +38,11 @@ STEPS_BYTES = 8  # a cache entry is its key's step, its value's step, the key an
 
 _LARGEST_ROTATION = 512
 _CACHE_LINE = 64
-_INPUT_BYTES_IN_CACHE = 1 << 19
+_LEAD = 2048  # bytes by which a lone tile prefetches its own weights
+_WORTH_SHARING = 16  # rows; preparing fewer takes less time than threads take to meet
+# A product is taken this many inputs and rows at a time, which fit in a core's cache beside their weights.
+_DEPTH = 2048
+_ROWS = 240 // INPUT_SIZE
 # No fastmath: with it, freshly compiled code rounds differently from the same code loaded from the cache.
 _COMPILE: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
 _INNER = _COMPILE | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # quicker to compile
@@ -47,8 +52,9 @@ f32 = np.float32
 class Matrices(NamedTuple):
     """One rotated matrix per layer, laid out in the order that `simd.multiply_tile` reads it."""
 
-    panels: Bytes  # (layers, outputs / PANEL, inputs / 4, PANEL, 4), with 128 for zero
-    scales: Floats  # (layers, outputs)
+    panels: Bytes  # (layers, bytes): for each _DEPTH of inputs (outputs / PANEL, depth / 4, PANEL, 4)
+    scales: Floats  # (layers, outputs), padded to a multiple of `simd.GROUP`
+    outputs: int  # without the padding
 
 
 class Layers(NamedTuple):
@@ -93,16 +99,6 @@ def _share(count: int, thread: int, threads: int) -> tuple[int, int]:
 
 
 @njit(**_INNER)
-def _exp(x: np.float32) -> np.float32:
-    """Within 1e-4 of `exp` where it matters, and, unlike a call to libm, vectorised."""
-    y = min(max(x, f32(-48)), f32(48)) * f32(1 / 64)
-    y = f32(1) + y * (f32(1) + y * (f32(1 / 2) + y * (f32(1 / 6) + y * (f32(1 / 24) + y * f32(1 / 120)))))
-    for _ in range(6):
-        y *= y
-    return y
-
-
-@njit(**_INNER)
 def _rotate(address: int, count: int) -> int:
     """Hadamard-transform floats in blocks. Returns the factor by which two rotated rows' product grows."""
     block = min(count & -count, _LARGEST_ROTATION)
@@ -125,33 +121,41 @@ def _normalise(x: Floats, gain: Floats, epsilon: float, out: Floats) -> None:
 
 
 @njit(**_COMPILE)
-def pack_rows(rows: Floats, panels: Bytes, scales: Floats) -> None:
-    """Rotate and round whole panels of a matrix's rows, which are overwritten."""
+def pack_rows(rows: Floats, first: int, panels: Bytes, scales: Floats) -> None:
+    """Rotate and round a matrix's rows from the `first` on, overwriting them."""
     width = rows.shape[1]
-    whole = np.empty(width // 4, np.uint32)
-    for row in range(len(rows)):
-        growth = _rotate(_address(rows[row]), width)
-        scales[row] = simd.quantise(BYTES, _address(rows[row]), width, _address(whole))[0] / growth
-        panel = panels[row // PANEL].view(np.uint32)
-        for i in range(len(whole)):
-            panel[i, row % PANEL, 0] = whole[i] ^ 0x80808080
+    whole, fours = np.empty(width // 4, np.uint32), panels.view(np.uint32)
+    for index in range(len(rows)):
+        row, growth = first + index, _rotate(_address(rows[index]), width)
+        scales[row] = simd.quantise(BYTES, _address(rows[index]), width, _address(whole))[0] / growth
+        for start in range(0, width // 4, _DEPTH // 4):
+            count = min(_DEPTH // 4, width // 4 - start)
+            place = start * len(scales) + row // PANEL * PANEL * count + row % PANEL
+            for i in range(count):
+                fours[place + i * PANEL] = whole[start + i] ^ 0x80808080  # 128 stands for zero
 
 
 @njit(**_INNER)
-def _prepare_row(x: Floats, gain: Floats, epsilon: float, work: Floats, target: int) -> tuple[float, int]:
-    """Quantise a row: normalised if it has a gain, or gated if it is twice as wide as the matrix wants."""
-    width = len(work)
-    if len(gain):
-        _normalise(x, gain, epsilon, work)
-    elif len(x) > width:
-        up = x[width:]
-        for i in range(width):
-            work[i] = x[i] * up[i] / (f32(1) + _exp(-x[i]))
-    else:
-        for i in range(width):
-            work[i] = x[i]
-    _rotate(_address(work), width)
-    return simd.quantise(INPUTS, _address(work), width, target)
+def _prepare(
+    x: Floats, gain: Floats, epsilon: float, width: int, inputs: tuple[Any, ...], share: tuple[int, int]
+) -> None:
+    """Rotate and round rows: normalised if there is a gain, or gated if they are twice the `width`."""
+    whole, steps, totals = inputs
+    work = np.empty(width, f32)
+    for row in range(*share):
+        if len(gain):
+            _normalise(x[row], gain, epsilon, work)
+        elif x.shape[1] > width:
+            simd.gate(_address(x[row]), width, _address(work))
+        else:
+            for i in range(width):
+                work[i] = x[row, i]
+        _rotate(_address(work), width)
+        for run in range(len(whole)):
+            source, depth = _address(work) + 4 * run * _DEPTH, min(_DEPTH, width - run * _DEPTH)
+            steps[run, row], totals[run, row] = simd.quantise(
+                INPUTS, source, depth, _address(whole[run, row])
+            )
 
 
 @njit(**_INNER)
@@ -162,22 +166,25 @@ def _multiply_panels(
     target: tuple[Any, ...],
     share: tuple[int, int],
 ) -> None:
+    """Each tile fetches its part of the weights to come, so memory is read while the sums are made."""
     whole, stride, steps, totals = inputs
     panels, size, scales = weights
     out, out_stride, add = target
-    at_once = max(1, _INPUT_BYTES_IN_CACHE // stride // TILE_ROWS + 1) * TILE_ROWS
-    for first in range(0, rows, at_once):
-        last = min(first + at_once, rows)
-        # Each tile fetches its part of the next panels, so memory is read while the sums are made.
-        tiles = (last - first + TILE_ROWS - 1) // TILE_ROWS
-        pace = (4 * PANEL + tiles - 1) // tiles
-        for index in range(share[0] * TILE_PANELS, share[1] * TILE_PANELS, TILE_PANELS):
-            panel = (panels + index * size, size, scales + 4 * index * PANEL)
-            ahead = panel[0] + TILE_PANELS * size
-            for row in range(first, last, TILE_ROWS):
+    few, passes = rows <= 4 * FEW_ROWS, (rows + _ROWS - 1) // _ROWS
+    height = FEW_ROWS if few else TILE_ROWS
+    for index in range(passes):
+        first, last = _share(rows, index, passes)
+        tiles = (last - first + height - 1) // height
+        lead = _LEAD if tiles == 1 else TILE_PANELS * size
+        pace = (4 * PANEL * (1 if few else TILE_PANELS) + tiles - 1) // tiles
+        for nth in range(share[0] * TILE_PANELS, share[1] * TILE_PANELS, TILE_PANELS):
+            panel = (panels + nth * size, size, scales + 4 * nth * PANEL)
+            ahead = panel[0] + lead
+            for row in range(first, last, height):
                 tile = (whole + row * stride, stride, steps + 4 * row, totals + 4 * row)
-                results = (out + row * out_stride + 4 * index * PANEL, out_stride, add)
-                simd.multiply_tile(min(last - row, TILE_ROWS), tile, panel, (ahead, pace), results)
+                results = (out + row * out_stride + 4 * nth * PANEL, out_stride, add)
+                fetch = (ahead, size if few else 0, pace)
+                simd.multiply_tile(min(last - row, height), tile, panel, fetch, results)
                 ahead += pace * (size // (4 * PANEL))
 
 
@@ -192,25 +199,29 @@ def multiply(
     add: bool,
     threads: int,
 ) -> None:
-    """Put in `out`, or add to it, `x @ matrix.T`. See `_prepare_row` for what first happens to `x`."""
-    rows, width = len(x), 4 * matrices.panels.shape[2]
+    """Put in `out`, or add to it, `x @ matrix.T`. See `_prepare` for what first happens to `x`."""
+    rows, outputs = out.shape
+    width = matrices.panels.shape[1] // outputs
+    runs = (width + _DEPTH - 1) // _DEPTH
     # Rows a whole number of pages apart would all compete for the same few cache lines.
-    stride = INPUT_SIZE * width + _CACHE_LINE
-    whole, work = np.empty((rows, stride), np.int8), np.empty((threads, width), f32)
-    steps, totals = np.empty(rows, f32), np.empty(rows, np.int32)
-    for thread in prange(threads):
-        for row in range(*_share(rows, thread, threads)):
-            steps[row], totals[row] = _prepare_row(x[row], gain, epsilon, work[thread], _address(whole[row]))
+    stride = INPUT_SIZE * min(width, _DEPTH) + _CACHE_LINE
+    whole = np.empty((runs, rows, stride), np.int8)
+    steps, totals = np.empty((runs, rows), f32), np.empty((runs, rows), np.int32)
+    if rows < _WORTH_SHARING:
+        _prepare(x, gain, epsilon, width, (whole, steps, totals), _share(rows, 0, 1))
+    else:
+        for thread in prange(threads):
+            _prepare(x, gain, epsilon, width, (whole, steps, totals), _share(rows, thread, threads))
     panels, scales = _address(matrices.panels[layer]), _address(matrices.scales[layer])
-    groups = out.shape[1] // (PANEL * TILE_PANELS)
     for thread in prange(threads):
-        _multiply_panels(
-            rows,
-            (_address(whole), stride, _address(steps), _address(totals)),
-            (panels, width * PANEL, scales),
-            (_address(out), 4 * out.shape[1], add),
-            _share(groups, thread, threads),
-        )
+        for run in range(runs):
+            _multiply_panels(
+                rows,
+                (_address(whole[run]), stride, _address(steps[run]), _address(totals[run])),
+                (panels + run * _DEPTH * outputs, min(_DEPTH, width - run * _DEPTH) * PANEL, scales),
+                (_address(out), 4 * outputs, add or run > 0),
+                _share(outputs // (PANEL * TILE_PANELS), thread, threads),
+            )
 
 
 @njit(**_INNER)
@@ -253,8 +264,9 @@ def _soften(scores: Floats, count: int, scale: np.float32) -> np.float32:
     """Softmax in place, but for the division by the total, which is returned. Copies of the first pad it."""
     padded = (count + TOKENS - 1) // TOKENS * TOKENS
     peak = simd.fold(PEAK, _address(scores), padded)
-    for i in range(padded):
-        scores[i] = _exp((scores[i] - peak) * scale) * f32(i < count)
+    simd.soften(_address(scores), padded, peak, scale)
+    for i in range(count, padded):
+        scores[i] = 0
     return simd.fold(SUM, _address(scores), padded)
 
 
@@ -310,9 +322,12 @@ def _attend(
 ) -> None:
     query_gain, key_gain, rotary = layers.query_norm[layer], layers.key_norm[layer], layers.rotary[layer]
     turns, spans, places = rows  # Numba cannot pass a tuple of arrays to its threads
-    for thread in prange(threads):
-        share = _share(shape.shared_heads * len(mixed), thread, threads)
-        _remember(mixed, key_gain, rotary, layer, shape, Rows(turns, spans, places), share)
+    if len(mixed) < _WORTH_SHARING:
+        _remember(mixed, key_gain, rotary, layer, shape, rows, _share(shape.shared_heads * len(mixed), 0, 1))
+    else:
+        for thread in prange(threads):
+            share = _share(shape.shared_heads * len(mixed), thread, threads)
+            _remember(mixed, key_gain, rotary, layer, shape, Rows(turns, spans, places), share)
     for thread in prange(threads):
         share = _share(shape.heads * len(mixed), thread, threads)
         _look_back(mixed, query_gain, rotary, layer, shape, Rows(turns, spans, places), share, out)

@@ -4,6 +4,7 @@ Numba compiles them on first use for the CPU it finds. One instruction is named,
 bytes, where the CPU has it. The rest is portable, and every CPU reaches the same integer sums.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -21,11 +22,15 @@ _DOT_PRODUCTS = {  # the instruction, and how many sums it makes
 _DOT = next((dot for feature, dot in _DOT_PRODUCTS.items() if feature in _FEATURES), None)
 
 PANEL = 16  # outputs whose weights are stored side by side, four inputs at a time
-CHUNK = 32  # floats that are rotated and rounded at once; a matrix's sides must be multiples
+CHUNK = 32  # floats that are rotated and rounded at once; a matrix's inputs must be a multiple
 LANE = 64  # floats that attention handles at once; a head's size must be a multiple
 TOKENS = 16  # keys that are scored at once
-# A tile's sums fill half of the vector registers.
-TILE_ROWS, TILE_PANELS = (8, 2) if "+avx512bw" in _FEATURES else (4, 1)
+GROUP = 4 * PANEL  # a matrix's outputs are padded to a multiple, so that any CPU's tiles cover them
+# A tile's sums must stay in the vector registers.
+TILE_ROWS, TILE_PANELS = (
+    (6, 4) if "+avx512vnni" in _FEATURES else (4, 2) if "+avx512bw" in _FEATURES else (4, 1)
+)
+FEW_ROWS = min(TILE_ROWS, 5)  # a tile of no more has time to prefetch for each of its panels
 
 # How `quantise` stores whole numbers. PAIRS are bytes widened for a CPU that multiplies only 16-bit numbers.
 BYTES, SHORTS, PAIRS = range(3)
@@ -76,6 +81,26 @@ def _multiply_add(builder: Any, left: Any, right: Any, addend: Any) -> Any:
     return _call(builder, f"llvm.fmuladd.v{left.type.count}f32", left.type, left, right, addend)
 
 
+def _nearest(builder: Any, x: Any) -> Any:
+    """The nearest whole numbers: adding this constant leaves them in the floats' low bits."""
+    shift, whole = x.type(1.5 * 2**23), _Vector(_I32, x.type.count)
+    return builder.sub(*(builder.bitcast(it, whole) for it in (builder.fadd(x, shift), shift)))
+
+
+def _exp(builder: Any, x: Any) -> Any:
+    """Within 1e-4 of `exp` where it matters, and, unlike a call to libm, on whole vectors."""
+    floats = x.type
+    for order, limit in ((">", floats(-40)), ("<", floats(40))):
+        x = builder.select(builder.fcmp_ordered(order, x, limit), x, limit)
+    twos = _nearest(builder, builder.fmul(x, floats(1 / math.log(2))))
+    rest = _multiply_add(builder, builder.sitofp(twos, floats), floats(-math.log(2)), x)
+    series = floats(1 / 24)
+    for term in (1 / 6, 1 / 2, 1, 1):
+        series = _multiply_add(builder, series, rest, floats(term))
+    exponent = builder.shl(twos, twos.type(23))
+    return builder.bitcast(builder.add(builder.bitcast(series, twos.type), exponent), floats)
+
+
 def _pair_products(builder: Any, left: Any, right: Any) -> Any:
     """Multiply 16-bit lanes and add neighbours: the shape that LLVM turns into one instruction."""
     wide = _Vector(_I32, left.type.count)
@@ -98,7 +123,9 @@ def _add_products(builder: Any, sums: Any, weights: Any, inputs: Any) -> Any:
 
 
 def _tile(builder: Any, rows: int, arguments: Any) -> None:
-    (inputs, stride, steps, totals), (panel, size, scales), (ahead, pace), (out, out_stride, add) = arguments
+    (inputs, stride, steps, totals), (panel, size, scales), (ahead, apart, pace), (out, out_stride, add) = (
+        arguments
+    )
     lanes = _DOT[1] if _DOT else PANEL
     whole, floats = _Vector(_I32, lanes), _Vector(_F32, lanes)
     columns = range(0, TILE_PANELS * PANEL, lanes)
@@ -110,10 +137,10 @@ def _tile(builder: Any, rows: int, arguments: Any) -> None:
             sums[row, column] = cgutils.alloca_once_value(builder, _spread(builder, excess, lanes))
 
     with cgutils.for_range(builder, builder.udiv(size, _I64(4 * PANEL))) as four:
-        lines = []
-        for index in range(TILE_PANELS):
-            _prefetch(builder, _at(builder, _at(builder, ahead, index, size), four.index, pace))
-            lines.append(_at(builder, _at(builder, panel, index, size), four.index, 4 * PANEL))
+        for index in range(TILE_PANELS if rows <= FEW_ROWS else 1):
+            _prefetch(builder, _at(builder, _at(builder, ahead, index, apart), four.index, pace))
+        first = _at(builder, panel, four.index, 4 * PANEL)
+        lines = [_at(builder, first, index, size) for index in range(TILE_PANELS)]
         weights = {
             it: _load(builder, _at(builder, lines[it // PANEL], it % PANEL, 4), whole) for it in columns
         }
@@ -136,8 +163,9 @@ def multiply_tile(_: Any, rows: Any, inputs: Any, weights: Any, fetch: Any, targ
     """Multiply up to TILE_ROWS quantised rows by TILE_PANELS panels of weights, exactly.
 
     `inputs` is the rows' address and stride, and the addresses of their steps and totals; `weights` the first
-    panel's address and size, and the address of its scales; `fetch` an address to prefetch from and the bytes
-    to advance each time; `target` the results' address and stride, and whether to add to what is there.
+    panel's address and size, and the address of its scales; `fetch` an address to prefetch from, how far
+    apart each panel's is, and the bytes to advance each time; `target` the results' address and stride, and
+    whether to add to what is there.
     """
 
     def lower(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
@@ -230,9 +258,7 @@ def quantise(_: Any, form: Any, source: Any, count: Any, target: Any) -> Lowerin
         inverse = _spread(builder, builder.fdiv(_F32(1), step), CHUNK)
         with cgutils.for_range(builder, chunks) as chunk:
             x = builder.fmul(_load(builder, _at(builder, source, chunk.index, 4 * CHUNK), floats), inverse)
-            # Adding this leaves the nearest whole number in a float's low bits.
-            shift = floats(1.5 * 2**23)
-            rounded = builder.sub(*(builder.bitcast(it, whole) for it in (builder.fadd(x, shift), shift)))
+            rounded = _nearest(builder, x)
             builder.store(builder.add(builder.load(totals), rounded), totals)
             narrow = builder.trunc(rounded, stored)
             if form.literal_value == PAIRS:
@@ -308,11 +334,35 @@ def weigh_values(
 
 
 @intrinsic
-def prefetch(_: Any, address: Any) -> Lowering:
-    def lower(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        _prefetch(builder, arguments[0])
+def soften(_: Any, scores: Any, count: Any, peak: Any, scale: Any) -> Lowering:
+    """Replace each of a multiple of TOKENS scores by `exp((score - peak) * scale)`."""
 
-    return types.void(types.int64), lower
+    def lower(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        peak, scale = (_spread(builder, it, TOKENS) for it in arguments[2:])
+        with cgutils.for_range(builder, builder.udiv(arguments[1], _I64(TOKENS))) as part:
+            place = _at(builder, arguments[0], part.index, 4 * TOKENS)
+            x = builder.fmul(builder.fsub(_load(builder, place, peak.type), peak), scale)
+            _store(builder, place, _exp(builder, x))
+
+    return types.void(types.int64, types.int64, types.float32, types.float32), lower
+
+
+@intrinsic
+def gate(_: Any, both: Any, count: Any, out: Any) -> Lowering:
+    """Write SiLU of the first `count` floats times the next `count`."""
+
+    def lower(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        both, count, out = arguments
+        floats = _Vector(_F32, CHUNK)
+        with cgutils.for_range(builder, builder.udiv(count, _I64(CHUNK))) as chunk:
+            place = _at(builder, both, chunk.index, 4 * CHUNK)
+            x, up = _load(builder, place, floats), _load(builder, _at(builder, place, count, 4), floats)
+            result = builder.fdiv(
+                builder.fmul(x, up), builder.fadd(floats(1), _exp(builder, builder.fneg(x)))
+            )
+            _store(builder, _at(builder, out, chunk.index, 4 * CHUNK), result)
+
+    return types.void(*[types.int64] * 3), lower
 
 
 @intrinsic

@@ -7,7 +7,7 @@ import math
 import mmap
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -21,12 +21,12 @@ from torch import Tensor
 from sociolect.engines.glba.backbones import kernels
 from sociolect.engines.glba.backbones.adapter import Adapter
 from sociolect.engines.glba.backbones.kernels import Bytes, Floats
-from sociolect.engines.glba.backbones.simd import PANEL
+from sociolect.engines.glba.backbones.simd import GROUP
 from sociolect.engines.text import hub
 
 log = logging.getLogger(__name__)
 
-_FORMAT = "1"  # raise it whenever the same weights would be packed differently
+_FORMAT = "2"  # raise it whenever the same weights would be packed differently
 _WORTH_SAVING = 50_000_000  # bytes; anything smaller is made in a moment
 _KEPT = 3  # copies of one model, each with another adapter
 _SPARE_BYTES = 500_000_000
@@ -51,13 +51,18 @@ _VECTORS = {
 }
 
 
-def pack_into(rows: Iterable[Tensor], panels: Bytes, scales: Floats) -> None:
-    """Round a matrix, given as runs of whole panels' rows, to 8 bits."""
+def padded(outputs: int) -> int:
+    return outputs + -outputs % GROUP
+
+
+def pack_into(parts: Iterable[Tensor], panels: Bytes, scales: Floats) -> None:
+    """Round the matrix that these parts make, one below another, to 8 bits."""
     done = 0
-    for run in rows:
-        copy = run.detach().to(torch.float32, copy=True, memory_format=torch.contiguous_format)
-        kernels.pack_rows(copy.numpy(), panels[done // PANEL :], scales[done:])
-        done += len(run)
+    for part in parts:
+        for rows in part.detach().split(_ROWS_AT_ONCE):
+            copy = rows.to(torch.float32, copy=True, memory_format=torch.contiguous_format)
+            kernels.pack_rows(copy.numpy(), done, panels, scales)
+            done += len(rows)
 
 
 def load(
@@ -139,6 +144,12 @@ class _Checkpoint:
             for name, parts in _VECTORS.items()
         }
         self._vectors["final_norm"] = [["model.norm.weight"]]
+        # The kernels trust these shapes.
+        for alike in (self._matrices | self._vectors).values():
+            if any(
+                [self._shapes[it] for it in parts] != [self._shapes[it] for it in alike[0]] for parts in alike
+            ):
+                raise ValueError("its layers differ in shape")
         self._lay_out()
 
     def _lay_out(self) -> None:
@@ -147,8 +158,8 @@ class _Checkpoint:
         for name, layers in (self._matrices | self._vectors).items():
             outputs = sum(self._shapes[part][0] for part in layers[0])
             if name in self._matrices:
-                inputs = self._shapes[layers[0][0]][1]
-                arrays[f"{name}.panels"] = "U8", [len(layers), outputs // PANEL, inputs // 4, PANEL, 4]
+                outputs, inputs = padded(outputs), self._shapes[layers[0][0]][1]
+                arrays[f"{name}.panels"] = "U8", [len(layers), outputs * inputs]
             arrays[name] = "F32", [len(layers), outputs]
         self._entries: dict[str, dict[str, Any]] = {}
         end = 0
@@ -192,7 +203,7 @@ class _Checkpoint:
                     vector.copy_(torch.cat([self._read(part) for part in parts]))
         for name, layers in self._matrices.items():
             for panels, scales, parts in zip(tensors[f"{name}.panels"], tensors[name], layers, strict=True):
-                pack_into(self._rows(parts), panels.numpy(), scales.numpy())
+                pack_into(map(self._adapted, parts), panels.numpy(), scales.numpy())
         return memory
 
     def _read(self, name: str) -> Tensor:
@@ -201,9 +212,6 @@ class _Checkpoint:
             tensor: Tensor = file.get_tensor(name)
         return tensor
 
-    def _rows(self, names: Iterable[str]) -> Iterator[Tensor]:
-        for name in names:
-            matrix = self._read(name)
-            if self._adapter:
-                matrix = self._adapter.applied(name.removesuffix(".weight"), matrix)
-            yield from matrix.split(_ROWS_AT_ONCE)
+    def _adapted(self, name: str) -> Tensor:
+        matrix = self._read(name)
+        return self._adapter.applied(name.removesuffix(".weight"), matrix) if self._adapter else matrix
