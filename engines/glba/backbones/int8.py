@@ -14,7 +14,7 @@ from torch import Tensor
 from sociolect.engines.glba.backbones import kernels, weights
 from sociolect.engines.glba.backbones.adapter import Adapter
 from sociolect.engines.glba.backbones.base import Backbone, KVCache, Segment
-from sociolect.engines.glba.backbones.kernels import Bytes, Integers, Layers, Matrices, Rows, Shape
+from sociolect.engines.glba.backbones.kernels import Bytes, Integers, Layers, Matrices, Rows
 from sociolect.engines.glba.backbones.simd import CHUNK, GROUP, LANE
 
 _ROWS_AT_ONCE = 240  # bounds the working memory, however long the batch
@@ -45,16 +45,6 @@ def _rotary(config: Mapping[str, Any]) -> list[bool]:
     return [bool(listed[layer] if listed else (layer + 1) % interval) for layer in layers]
 
 
-def _shape(config: Mapping[str, Any]) -> Shape:
-    heads = config["num_attention_heads"]
-    shared_heads = config.get("num_key_value_heads") or heads
-    usual = 128 if config["model_type"] == "qwen3" else config["hidden_size"] // heads
-    # Keys suffer more from rounding than values. Where heads share them they are few, and get 16 bits.
-    key_bytes = 1 if shared_heads == heads and config["model_type"] == "llama" else 2
-    epsilon = float(config.get("rms_norm_eps", 1e-6))
-    return Shape(heads, shared_heads, config.get("head_dim") or usual, key_bytes, epsilon)
-
-
 def suits(config: Mapping[str, Any]) -> bool:
     """Whether the kernels compute exactly this architecture."""
     unsupported = ("attention_bias", "mlp_bias", "use_sliding_window", "quantization_config")
@@ -64,7 +54,7 @@ def suits(config: Mapping[str, Any]) -> bool:
         and not any(config.get(key) for key in unsupported)
         and all(kind == "full_attention" for kind in config.get("layer_types") or ())
         and _rope(config)["rope_type"] == "default"
-        and _shape(config).head_size % LANE == 0
+        and weights.shape_of(config).head_size % LANE == 0
         and config["hidden_size"] % GROUP == 0
         and config["intermediate_size"] % CHUNK == 0
     )
@@ -112,11 +102,9 @@ class Int8Backbone(Backbone):
                 parts[name] = Matrices(tensors[f"{name}.panels"].numpy(), parts[name], outputs)
         self._output, self._final_gain = parts.pop("output"), parts.pop("final_norm")[0]
         self._layers = Layers(**parts, rotary=np.array(_rotary(config)))
-        self._shape = shape = _shape(config)
+        self._shape = shape = weights.shape_of(config)
 
         size = shape.head_size
-        if self._layers.attention_in.scales.shape[1] != (shape.heads + 2 * shape.shared_heads) * size:
-            raise ValueError("its weights do not have the shape that config.json gives")
         self._frequencies = float(_rope(config)["rope_theta"]) ** -(np.arange(0, size, 2) / size)
         self._entries = config["num_hidden_layers"] * shape.shared_heads
         self._entry_bytes = kernels.STEPS_BYTES + (shape.key_bytes + 1) * size

@@ -20,7 +20,7 @@ from torch import Tensor
 
 from sociolect.engines.glba.backbones import kernels
 from sociolect.engines.glba.backbones.adapter import Adapter
-from sociolect.engines.glba.backbones.kernels import Bytes, Floats
+from sociolect.engines.glba.backbones.kernels import Bytes, Floats, Shape
 from sociolect.engines.glba.backbones.simd import GROUP
 from sociolect.engines.text import hub
 
@@ -49,6 +49,17 @@ _VECTORS = {
     "key_norm": ("self_attn.k_norm.weight",),
     "feed_norm": ("post_attention_layernorm.weight",),
 }
+_ONLY_IN = {"attention_bias": "qwen2", "query_norm": "qwen3", "key_norm": "qwen3"}
+
+
+def shape_of(config: Mapping[str, Any]) -> Shape:
+    heads = config["num_attention_heads"]
+    shared_heads = config.get("num_key_value_heads") or heads
+    usual = 128 if config["model_type"] == "qwen3" else config["hidden_size"] // heads
+    # Keys suffer more from rounding than values. Where heads share them they are few, and get 16 bits.
+    key_bytes = 1 if shared_heads == heads and config["model_type"] == "llama" else 2
+    epsilon = float(config.get("rms_norm_eps", 1e-6))
+    return Shape(heads, shared_heads, config.get("head_dim") or usual, key_bytes, epsilon)
 
 
 def padded(outputs: int) -> int:
@@ -137,20 +148,32 @@ class _Checkpoint:
             name: [[f"{layer}.{part}.weight" for part in parts] for layer in layers]
             for name, parts in _MATRICES.items()
         }
+        kind = config["model_type"]
         tied = config.get("tie_word_embeddings", "lm_head.weight" not in self._files)
         self._matrices["output"] = [[_EMBEDDINGS if tied else "lm_head.weight"]]
         self._vectors = {
-            name: [[f"{layer}.{it}" for it in parts if f"{layer}.{it}" in self._files] for layer in layers]
+            name: [[f"{layer}.{it}" for it in parts if _ONLY_IN.get(name, kind) == kind] for layer in layers]
             for name, parts in _VECTORS.items()
         }
         self._vectors["final_norm"] = [["model.norm.weight"]]
-        # The kernels trust these shapes.
-        for alike in (self._matrices | self._vectors).values():
-            if any(
-                [self._shapes[it] for it in parts] != [self._shapes[it] for it in alike[0]] for parts in alike
-            ):
-                raise ValueError("its layers differ in shape")
+        self._check(config)
         self._lay_out()
+
+    def _check(self, config: Mapping[str, Any]) -> None:
+        """The kernels work with bare addresses, so a wrong shape must stop here."""
+        width, inner = config["hidden_size"], config["intermediate_size"]
+        heads, shared_heads, size = shape_of(config)[:3]
+        outputs = {"q_proj": heads * size, "k_proj": shared_heads * size, "v_proj": shared_heads * size}
+        outputs |= {"q_norm": size, "k_norm": size, "gate_proj": inner, "up_proj": inner}
+        outputs |= dict.fromkeys(["embed_tokens", "lm_head"], config["vocab_size"])
+        inputs = {"o_proj": heads * size, "down_proj": inner}
+        for group, rank in ((self._matrices | {"": [[_EMBEDDINGS]]}, 2), (self._vectors, 1)):
+            for name in (name for layers in group.values() for parts in layers for name in parts):
+                if name not in self._shapes:
+                    raise ValueError(f"its files lack {name}")
+                part = name.split(".")[-2]
+                if self._shapes[name] != [outputs.get(part, width), inputs.get(part, width)][:rank]:
+                    raise ValueError(f"{name} does not have the shape that config.json gives")
 
     def _lay_out(self) -> None:
         with safe_open(self._files[_EMBEDDINGS], "pt") as file:
