@@ -202,7 +202,8 @@ class _Meter:
             monitor_interval = 0  # or tqdm leaves a thread in the host
 
             def __init__(self, *args: Any, **options: Any) -> None:
-                super().__init__(*args, **options | {"disable": True})
+                options["disable"] = True
+                super().__init__(*args, **options)
 
             def update(self, n: float | None = 1) -> None:
                 report()

@@ -49,9 +49,10 @@ class PlainBackbone(Backbone):
         self.device, self._dtype = device, _dtype(device)
         with quietly():
             self._config = _text_config(folder)
-            model, report = AutoModelForCausalLM.from_pretrained(
+            loaded: Any = AutoModelForCausalLM.from_pretrained(
                 folder, dtype=self._dtype, use_safetensors=True, output_loading_info=True
             )
+        model, report = loaded
         if report["missing_keys"]:  # transformers would fill them at random
             raise _refusal(f"its files lack weights such as {min(report['missing_keys'])}")
         if adapter:
