@@ -6,6 +6,8 @@ from importlib.metadata import EntryPoint, entry_points
 from sociolect.engines.engine import Engine
 from sociolect.engines.errors import SociolectError
 
+DEFAULT_ENGINE = "glba"
+
 _GROUP = "sociolect.engines"
 _BUILT_IN = {
     "glba": "sociolect.engines.glba:GlbaEngine",

@@ -19,7 +19,7 @@ from sociolect.bot.folders import check_server_id
 from sociolect.bot.settings import Settings, load_settings
 from sociolect.bot.store import servers
 from sociolect.engines import SociolectError
-from sociolect.engines.registry import OPTIONAL_ENGINES, engine_names
+from sociolect.engines.registry import DEFAULT_ENGINE, OPTIONAL_ENGINES, engine_names
 
 P = ParamSpec("P")
 
@@ -40,7 +40,7 @@ config_option = click.option(
 engine_option = click.option(
     "--engine",
     type=click.Choice([*engine_names(), *OPTIONAL_ENGINES], case_sensitive=False),
-    default="glba",
+    default=DEFAULT_ENGINE,
     show_default=True,
     help="glba writes in a group's style; mrdf says what it was taught; llm asks your own model server.",
 )

@@ -14,10 +14,12 @@ from sociolect.bot.imports.service import Summary
 from sociolect.bot.settings import Settings
 from sociolect.bot.store.imports import Import, Undone, latest_texts
 from sociolect.bot.wording import counted, printable, slash
+from sociolect.engines import SociolectError
+from sociolect.engines.registry import DEFAULT_ENGINE, engine_class
 
 _NAMES_SHOWN = 10
 _REPEATS_SHOWN = 3
-_SAMPLE = 20_000  # messages in which repeats are counted
+_SAMPLE = 20_000  # messages, in which to look for repeats and for the language
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +53,19 @@ async def imported(app: App, server: str, summary: Summary, commands: Commands) 
     texts = await latest_texts(app.db, server, summary.key, _SAMPLE) if summary.key else []
     findings = [*_findings(summary, commands), *await asyncio.to_thread(_repeats, texts)]
     advice = _advice(summary, commands, app.settings.training.use_discord_logs)
-    return "\n".join([*findings, "", *advice]).strip()
+    return "\n".join([*findings, "", *await _engines_advice(app, texts), *advice]).strip()
+
+
+async def _engines_advice(app: App, texts: Sequence[str]) -> list[str]:
+    """Such as that its backbone is weak in the chat's language."""
+    if not texts:
+        return []
+    try:
+        await asyncio.to_thread(engine_class, DEFAULT_ENGINE)  # whose import would hold up the loop
+        advice = await asyncio.to_thread(app.models.engine(DEFAULT_ENGINE).advice, texts)
+    except SociolectError as error:  # the import is stored by now, so its report must still come
+        advice = str(error)
+    return [advice] if advice else []
 
 
 def regrouped(grouping: Grouping, commands: Commands) -> str:

@@ -7,7 +7,7 @@ import queue
 import pytest
 
 from sociolect.bot import privacy
-from sociolect.bot.imports import Wishes, import_paths, uploads
+from sociolect.bot.imports import Wishes, import_paths, report, uploads
 from sociolect.bot.imports.formats import limits
 from sociolect.bot.imports.uploads import Upload, import_upload
 from sociolect.bot.store import groups
@@ -55,9 +55,23 @@ def test_import_reports_and_survives_a_round_trip(sociolect, write):
     assert sociolect("export", "--server", "5").stdout == exported
 
 
-def test_the_report_shows_a_notice_that_slipped_through(sociolect, write):
+async def reported(app, path):
+    summary = import_paths(app.db.path, "local", [path])
+    return await report.imported(app, "local", summary, report.in_terminal(app.settings, "local"))
+
+
+async def test_the_report_shows_a_notice_that_slipped_through(app, write):
     chat = CHAT + "21/03/2024, 11:00 - Ana: Skilaboðum var eytt\n" * 4
-    assert "Most repeated: “Skilaboðum var eytt” (4)." in sociolect("import", write("chat.txt", chat)).stdout
+    assert "Most repeated: “Skilaboðum var eytt” (4)." in await reported(app, write("chat.txt", chat))
+
+
+@pytest.mark.parametrize(
+    ("line", "is_weak"),
+    [("Będę trochę później, bo mam pociąg o", True), ("I will be a little late, my train is at", False)],
+)
+async def test_the_report_names_a_better_backbone_for_the_chats_language(app, write, line, is_weak):
+    chat = "".join(f"21/03/2024, 10:{minute:02} - Ola: {line} {minute}\n" for minute in range(60))
+    assert ("sociolect train --backbone" in await reported(app, write("chat.txt", chat))) == is_weak
 
 
 def test_list_group_and_undo_in_the_terminal(sociolect, write):

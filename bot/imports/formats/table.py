@@ -19,6 +19,8 @@ _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 30
 _HEADER_CHARACTERS = 16_384  # the header is looked for within these
 
+SURPLUS = "surplus"  # the role of cells beyond the last heading
+
 Row = dict[str, str]
 
 
@@ -47,17 +49,19 @@ class Table:
                 tables.append(cls(file, separator, row, number, columns))
         return max(tables, key=lambda table: (len(table.columns), len(table.header)), default=None)
 
-    def rows(self) -> Iterator[tuple[int, Row]]:
-        """Each row's line number, and its cells by role."""
+    def rows(self, *, lenient: bool = False) -> Iterator[tuple[int, Row]]:
+        """Each row's line number, and its cells by role. If lenient, a row too long has a `SURPLUS` too."""
         reader = csv.reader(self.file.lines(), delimiter=self.separator, skipinitialspace=True, strict=True)
         width, line = len(self.header), 1
         skipped = (self.header, ["```"])  # from joining two files, or copying one out of a chat
         try:
             for number, cells in enumerate(reader):
                 if number > self.header_row and any(map(str.strip, cells)) and cells not in skipped:
-                    if len(cells) != width:
+                    surplus = "".join(cells[width:]).strip() if lenient else ""
+                    if len(cells) != width and not surplus:
                         cells = self._fitted(cells, line)
-                    yield line, {role: cells[place] for role, place in self.columns.items()}
+                    row = {role: cells[place] for role, place in self.columns.items()}
+                    yield line, row | {SURPLUS: surplus} if surplus else row
                 line = reader.line_num + 1
         except csv.Error as error:
             raise SociolectError(
@@ -100,14 +104,18 @@ class Table:
         return cells + [""] * (len(self.header) - len(cells))
 
 
-def rows(content: bytes, roles: Mapping[str, Collection[str]]) -> list[tuple[int, Row]]:
+def rows(
+    content: bytes,
+    roles: Mapping[str, Collection[str]],
+    optional: Mapping[str, Collection[str]] | None = None,
+) -> list[tuple[int, Row]]:
     """The line number and cells of each row of a small table, which must have a column for every role."""
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):  # .xlsx or .ods, and .xls
         raise SociolectError(WORKBOOK)
     file = File("", PurePosixPath(), len(content), lambda: io.BytesIO(content), Tree("", {}))
-    folded = {role: list(map(fold, names)) for role, names in roles.items()}
-    if table := Table.find(file, folded, lambda found: found == roles.keys()):
-        return list(table.rows())
+    folded = {role: list(map(fold, names)) for role, names in {**roles, **(optional or {})}.items()}
+    if table := Table.find(file, folded, lambda found: found >= roles.keys()):
+        return list(table.rows(lenient=True))
     wanted = " and ".join(f"“{role}”" for role in roles)
     raise SociolectError(f"it needs columns headed {wanted} (columns: {headings(file) or 'none'}).")
 
