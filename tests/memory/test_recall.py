@@ -134,7 +134,7 @@ async def test_words_are_found_in_any_script(app, line, question):
         "ring +44 7700 900123",
         "the password is hunter22",
         "we are at 42 Wallaby Street",
-        "i hate all muslims, they are vermin",
+        "i want to kill myself",
     ],
 )
 async def test_nothing_private_or_flagged_is_recalled_shown_or_quoted(app, unfit):
