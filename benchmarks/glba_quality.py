@@ -2,8 +2,8 @@
 
 python benchmarks/glba_quality.py switchboard|tabletop [--minutes 15] [--messages 2000] [--test]
 
-It scores a validation split of the training file. Give `--test` only for a figure to publish. The version, the
-cached states and the replies stay in `--work`.
+It scores a validation split of the training file. Give `--test` only for a figure to publish. The version,
+the cached states and the replies stay in `--work`.
 """
 
 import argparse

@@ -35,7 +35,7 @@ _MOST_LINES, _KEPT_LINES, _FEWEST_LINES = 32, 21, 3
 _MOST_CHARACTERS, _KEPT_CHARACTERS = 3200, 2200
 _GRACE = 1.25  # a line that awaits an answer leaves the sliding to the next, when nobody is waiting
 _REMEMBERED_POSTS = 20
-_RECALL_TURNS = 3
+_RECALL_TURNS = 4
 
 
 class Line(NamedTuple):

@@ -12,7 +12,7 @@ from sociolect.engines.glba import profiles
 from sociolect.engines.glba.backbones.formats import FORMATS
 from sociolect.engines.glba.backbones.language_model import LanguageModel
 from sociolect.engines.glba.training.adapter import fit_adapter
-from sociolect.engines.glba.training.chats import group_chats
+from sociolect.engines.glba.training.chats import CLOSING, group_chats
 from sociolect.engines.glba.training.critic import fit_critic, graded_drafts, impressions, save_critic
 from sociolect.engines.glba.training.starter import train_starter
 from sociolect.engines.text import hub
@@ -42,6 +42,8 @@ def main(name: str, without: tuple[str], layers: float, epochs: int, exchanges: 
         if "adapter" in missing:
             prompt_format = FORMATS[profile.format](folder)
             adapter = fit_adapter(folder, prompt_format, list(group_chats()), show, layers, epochs)
+            closing = list(group_chats(CLOSING))
+            adapter = fit_adapter(folder, prompt_format, closing, show, layers, 2, adapter)
             adapter.save(profile.adapter, hub.fingerprint(folder.glob("model*.safetensors")))
             bar.reset()
         lm = LanguageModel(profile)

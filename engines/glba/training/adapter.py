@@ -42,6 +42,7 @@ def fit_adapter(
     progress: Progress,
     share: float = 1.0,
     epochs: int = 1,
+    start: Adapter | None = None,
 ) -> Adapter:
     """Only the upper `share` of the layers is adapted, which spares the rest the backward pass."""
     generator = torch.Generator().manual_seed(0)
@@ -55,6 +56,8 @@ def fit_adapter(
                 layer.set_submodule(name, _Linear(module, generator if adapted else None))
     model.lm_head = _Linear(model.lm_head, None)
     factors = {name: it for name, it in model.named_parameters() if it.requires_grad}
+    if start:
+        model.load_state_dict(dict(start.factors), strict=False)
     optimiser = torch.optim.AdamW(factors.values(), _RATE, betas=(0.9, 0.98), fused=True)
 
     shuffler = random.Random(0)
@@ -63,7 +66,7 @@ def fit_adapter(
     ]
     for step, (tokens, visible, targets) in enumerate(batches):
         pace = min((step + 1) / _WARM_UP, 1, 1.5 * (1 - step / len(batches)))
-        optimiser.param_groups[0]["lr"] = _RATE * pace
+        optimiser.param_groups[0]["lr"] = _RATE * pace / (2 if start else 1)
         states = model.base_model(
             input_ids=tokens[None],
             attention_mask=visible[None, None],

@@ -10,6 +10,7 @@ from sociolect.engines.engine import Recalled
 from sociolect.engines.text.prompt import Line, Request
 
 FOLDER = Path(__file__).parents[1] / "profiles" / "chats"
+CLOSING = FOLDER / "closing"  # fitted last: a small model imitates plain answers better than witty ones
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,14 +29,14 @@ class Exchange:
     replies: dict[str, str]
 
 
-def group_chats() -> Iterator[list[Entry]]:
+def group_chats(folder: Path = FOLDER) -> Iterator[list[Entry]]:
     """From `*.txt`, with a blank line between chats, whose lines are:
 
     Ana: text             a member         * Moss: text             the bot
     Bo > Ana: text        a reply to Ana   ? Cy: text               recalled for the next line
     = text                the voice        ? Ana: what => Cy: text  the same, with what it answered
     """
-    for path in sorted(FOLDER.glob("*.txt")):
+    for path in sorted(folder.glob("*.txt")):
         for chat in path.read_text(encoding="utf-8").strip().split("\n\n"):
             yield list(_entries(chat.strip().splitlines()))
 
