@@ -187,7 +187,7 @@ class _Chats:
     def _candidates(self, names: dict[str, Any]) -> list[str]:
         """The chats that have the rarest of its messages, and any that alone has one."""
         rarity: dict[str, float] = {}
-        alone = []
+        alone: list[str] = []
         for listed, count in self._connection.execute(_HOLDERS, names):
             holders = json.loads(listed)
             alone += holders if len(holders) == 1 else []
