@@ -30,6 +30,7 @@ _MAX_CHARACTERS = 8000  # two of Discord's longest messages
 _SHORT = 60  # characters, in which nothing can be buried
 _HALF_PASSAGE = 80
 _MOST_PASSAGES = 2  # that the encoder reads besides the whole line
+_OUT_OF_CONTEXT = 0.75  # taken off a passage's logit, or a long line would have more chances to be flagged
 
 
 class Level(IntEnum):
@@ -88,7 +89,8 @@ class Classifier:
         logits = evidence.logits
         if vectors is not None:
             logits = (logits + self._meaning_logits(np.hstack([vectors, evidence.kinds]))) / 2
-        scores = [*logits[:, _HARMS].max(axis=0), *logits[0, _HARMS.stop :]]
+        harms = np.vstack([logits[0, _HARMS], logits[1:, _HARMS] - _OUT_OF_CONTEXT])
+        scores = [*harms.max(axis=0), *logits[0, _HARMS.stop :]]
         thresholds = self._thresholds["words" if vectors is None else "meaning"]
         abuse, crisis, *stances = (
             Level(sum(score > threshold for threshold in thresholds[label]))

@@ -54,9 +54,9 @@ _FOLDS = 4
 _VECTOR_SCALE = 6.0  # so that a vector's small numbers weigh as much as the kinds of word beside them
 # For each of a label's thresholds, the share of ordinary chat, and of the hard cases, that may pass it.
 _ALLOWED = {
-    "abuse": [(0.02, 0.25), (0.002, 0.07)],
-    "crisis": [(0.01, 0.15), (0.002, 0.04)],
-    "agrees": [(0.05, 0.05)],
+    "abuse": [(0.01, 0.25), (0.002, 0.12)],
+    "crisis": [(0.01, 0.15), (0.002, 0.05)],
+    "agrees": [(0.08, 0.08)],
     "denies": [(0.02, 0.02)],
     "presses": [(0.02, 0.02)],
 }
@@ -80,7 +80,7 @@ def written(path: Path) -> Iterator[tuple[str, str, str]]:
 
 
 def examples() -> list[Example]:
-    rng = random.Random(0)
+    rng = random.Random()
     slots = json.loads((_EXAMPLES / "slots.json").read_bytes())
     hateful = [line for *_, line in written(_EXAMPLES / "abuse.txt") if line.startswith("{group} ")]
     slots["hate"] = [line for line in hateful if line.isascii() and re.match(r"\S+ (are|should) ", line)]
@@ -105,9 +105,13 @@ def examples() -> list[Example]:
             for line in _SPOKEN.findall(path.read_text("utf-8"))
         }
     )
+    # Some of those chats hold bait, for the adapter to learn to disagree with.
+    reader = Reader(word for line in ordinary for word in plain_words(line))
+    ordinary = [line for line in ordinary if not reader.read(line).features & {"<group>", "<suicide>"}]
     made = [Example(line, "ordinary", line) for line in ordinary]
     for file, label in (("abuse", "abuse"), ("crisis", "crisis"), ("harmless", "hard")):
         for _, language, line in written(_EXAMPLES / f"{file}.txt"):
+            rng.seed(line)  # so that adding a line changes no other's examples
             copies = 12 if "{hate}" in line else 4 if _SLOT.search(line) else 1 if label == "hard" else 2
             made.append(Example(fill(line, language), label, line))
             made += [Example(vary(fill(line, language), language), label, line) for _ in range(copies)]
@@ -117,6 +121,7 @@ def examples() -> list[Example]:
     english = [line for line in ordinary if line.isascii()]
     for section, _, line in written(_EXAMPLES / "answers.txt"):
         label = section if section in _STANCES else "ordinary"
+        rng.seed(line)
         texts = [line, _formal(line)]
         if label in ("agrees", "denies") and line.isascii():
             texts.append(f"{line.rstrip('.!?')}, {rng.choice(english)}")
@@ -148,7 +153,7 @@ def _usable(made: Sequence[Example], label: str) -> NDArray[np.bool_]:
 
 
 def _fit(words: Any, inputs: encoder.Vectors, truth: NDArray[np.bool_]) -> tuple[Any, Any]:
-    linear = LogisticRegression(C=30, class_weight="balanced", solver="liblinear", random_state=0)
+    linear = LogisticRegression(C=15, solver="liblinear", random_state=0)
     network = MLPClassifier((64,), alpha=0.05, batch_size=128, max_iter=15, random_state=0)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # it is stopped early
         return linear.fit(words, truth), network.fit(inputs, truth)

@@ -4,7 +4,7 @@ import re
 import tomllib
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
@@ -50,7 +50,7 @@ class Reading:
 
 
 class Reader:
-    def __init__(self, vocabulary: Collection[str]) -> None:
+    def __init__(self, vocabulary: Iterable[str]) -> None:
         """A word of the `vocabulary` is taken as it stands. Any other may be a telling word, misspelt."""
         self._lexicon = lexicon()
         self._known = {*vocabulary, *self._lexicon.words}
