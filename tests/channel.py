@@ -13,6 +13,8 @@ _ids = map(str, itertools.count())
 
 
 class Channel:
+    name = "bot"
+
     def __init__(self, app, place):
         self.router = app.router
         self.place = place
@@ -25,16 +27,28 @@ class Channel:
         await channels.update(app.db, server, id, engine="parrot")
         return cls(app, Place(server, id, id))
 
+    def is_me(self, id):
+        return id == "1"
+
+    def name_of(self, id):
+        return None
+
+    def is_forum_post(self):
+        return False
+
+    async def alert(self, verdict, message):
+        pass
+
     def may_post(self):
         return True
 
     def typing(self):
         return nullcontext()
 
-    async def post(self, text, reply_to=None):
-        self.posts.append(text)
-        self.quoted.append(reply_to)
-        return self._message("bot", text, own=True)
+    async def post(self, post):
+        self.posts.append(post.text)
+        self.quoted.append(post.reply_to)
+        return self._message(post.voice or "bot", post.text, own=True)
 
     async def ask(self, author, text):
         message = self._message(author, text)

@@ -7,9 +7,11 @@ from typing import Any
 import discord
 from discord import app_commands
 
+from sociolect.bot.chat.ports import Place
 from sociolect.bot.cogs.base import AdminCog, now, place_in
-from sociolect.bot.cogs.sending import announce, literal
+from sociolect.bot.cogs.sending import ChannelOutlet, literal
 from sociolect.bot.store import channels, groups
+from sociolect.engines import SociolectError
 from sociolect.engines.registry import engine_names
 
 _OFF = "off"
@@ -31,15 +33,7 @@ class ChannelCog(AdminCog):
         place = place_in(interaction)
         was_off = (await channels.get(self.app.db, place.server, place.channel)).engine is None
         if name != _OFF and was_off:
-            # Nobody is logged without having been told.
-            notice = self._logging_notice()
-            if not await announce(self.app, self.bot, place.server, int(place.conversation), notice):
-                await self.tell(
-                    interaction, "I can't post here. Give me View Channel and Send Messages first."
-                )
-                return
-            if place.channel != place.conversation:
-                await announce(self.app, self.bot, place.server, int(place.channel), notice)
+            await self._announce_logging(place)
         await channels.update(self.app.db, place.server, place.channel, engine=None if name == _OFF else name)
         await self.app.router.hush(place.server, place.channel)
         if name == _OFF:
@@ -49,19 +43,24 @@ class ChannelCog(AdminCog):
         await self.tell(interaction, f"{chosen} Loading it, which can take some minutes the first time…")
         with suppress(TimeoutError):  # the load goes on
             async with asyncio.timeout(_ANSWERABLE_SECONDS):
-                await self.app.models.get(place.server, name)
-                await self.tell(interaction, f"{chosen} Mention me to chat.")
+                model = await self.app.models.get(place.server, name)
+                await self.tell(interaction, f"{chosen} Mention me to chat. {model.notice()}")
 
-    def _logging_notice(self) -> str:
-        settings = self.app.settings
-        days = settings.privacy.retention_days
-        return (
-            "I'm on in this channel and its threads: mention me to chat, and pick a voice with "
-            f"{self.slash('style')}. "
-            f"Messages here are now logged{f' for {days:g} days' if days else ''}"
-            f"{', and I learn from them' if settings.training.use_discord_logs else ''}. "
-            f"Use {self.slash('privacy')} to see or erase yours, or to opt out. {settings.privacy.policy_url}"
-        )
+    async def _announce_logging(self, place: Place) -> None:
+        """Nobody is logged without having been told. A forum's other posts are told as they are used."""
+        here = ChannelOutlet(self.bot, place.server, int(place.conversation))
+        if place.channel == place.conversation:
+            audiences = [(place, here, "here", "Send Messages")]
+        else:
+            audiences = [(place, here, "here", "Send Messages in Threads")]
+            if not here.is_forum_post():
+                parent = ChannelOutlet(self.bot, place.server, int(place.channel))
+                whole = Place(place.server, place.channel, place.channel)
+                audiences.insert(0, (whole, parent, f"in <#{place.channel}>", "Send Messages"))
+        # One that is known to fail goes first, so that no notice is left that isn't true.
+        for each, outlet, where, permission in sorted(audiences, key=lambda audience: audience[1].may_post()):
+            if not await self.app.router.announce_logging(each, outlet):
+                raise SociolectError(f"I can't post {where}. Give me View Channel and {permission} first.")
 
     @app_commands.command()
     @app_commands.guild_only()

@@ -1,6 +1,9 @@
 """Passes what happens in a server's channels to the router."""
 
+import asyncio
+from collections import OrderedDict
 from contextlib import AbstractContextManager
+from weakref import WeakValueDictionary
 
 import discord
 from discord.ext import commands
@@ -8,13 +11,13 @@ from discord.ext import commands
 from sociolect.bot.app import App
 from sociolect.bot.chat.ports import Addressee, Place
 from sociolect.bot.cogs.base import Cog, now
-from sociolect.bot.cogs.places import Places
-from sociolect.bot.cogs.sending import ChannelOutlet, as_message, place_of
+from sociolect.bot.cogs.sending import UNDELIVERED, ChannelOutlet, Webhooks, as_message, cancellable, place_of, reason
 from sociolect.bot.store import channels
 from sociolect.engines.logs import get_logger, logging_failure
 
 logger = get_logger(__name__)
 
+_REMEMBERED = 1000
 _TYPED = (discord.MessageType.default, discord.MessageType.reply)
 
 
@@ -22,6 +25,7 @@ class ListenerCog(Cog):
     def __init__(self, bot: commands.Bot, app: App) -> None:
         super().__init__(bot, app)
         self._places = Places(bot)
+        self._webhooks = Webhooks()
 
     async def cog_unload(self) -> None:
         await self.app.router.backlog.drain()
@@ -38,7 +42,8 @@ class ListenerCog(Cog):
                 place := await self._places.find(message.guild.id, message.channel.id)
             ):
                 addressee = _addressee(message, message.guild)
-                await self.app.router.receive(place, self._outlet(place), as_message(message), addressee)
+                mentioned = {str(user.id): user.display_name for user in message.mentions}
+                await self.app.router.receive(place, self._outlet(place), as_message(message), addressee, mentioned)
 
     # The raw events, since the plain ones fire only for messages still in the cache.
     @commands.Cog.listener()
@@ -113,7 +118,45 @@ class ListenerCog(Cog):
             await self.app.router.delete_conversation(place, self._outlet(place))
 
     def _outlet(self, place: Place) -> ChannelOutlet:
-        return ChannelOutlet(self.bot, place.server, int(place.conversation))
+        return ChannelOutlet(self.bot, place.server, int(place.conversation), self._webhooks)
+
+
+class Places:
+    """Finds where an event happened.
+
+    An archived thread leaves the cache, and a message in it may come before the news that it is open.
+    """
+
+    def __init__(self, bot: discord.Client) -> None:
+        self._bot = bot
+        self._fetched: OrderedDict[int, Place | None] = OrderedDict()
+        self._fetching: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+
+    async def find(self, guild: int | None, channel: int) -> Place | None:
+        """None outside a server, and for a channel that is gone."""
+        if guild is None:
+            return None
+        known = self._bot.get_guild(guild)
+        if known and channel not in self._fetching and (cached := known.get_channel_or_thread(channel)):
+            return place_of(str(guild), cached)
+        async with self._fetching.setdefault(channel, asyncio.Lock()):  # later events keep their order
+            if channel not in self._fetched:
+                try:
+                    with cancellable(self._bot):
+                        self._remember(channel, place_of(str(guild), await self._bot.fetch_channel(channel)))
+                except (discord.NotFound, discord.Forbidden):
+                    self.forget(channel)
+                except UNDELIVERED as error:
+                    logger.warning("Could not look up channel %s: %s", channel, reason(error))
+            return self._fetched.get(channel)
+
+    def forget(self, channel: int) -> None:
+        self._remember(channel, None)
+
+    def _remember(self, channel: int, place: Place | None) -> None:
+        self._fetched[channel] = place
+        if len(self._fetched) > _REMEMBERED:
+            self._fetched.popitem(last=False)
 
 
 def _typed_by_a_person(message: discord.Message) -> bool:

@@ -4,16 +4,20 @@ import asyncio
 import logging
 import re
 import secrets
+import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import replace
 from typing import Any
+from weakref import WeakValueDictionary
 
 import aiohttp
 import discord
 
 from sociolect.bot.app import App
 from sociolect.bot.chat.outgoing import MAX_LENGTH, make_postable
-from sociolect.bot.chat.ports import Place
+from sociolect.bot.chat.ports import DEFAULT_NAME, Place, Post
+from sociolect.bot.guard import Verdict
 from sociolect.bot.message import Message
 from sociolect.engines.logs import describe
 
@@ -23,6 +27,10 @@ UNDELIVERED = (discord.HTTPException, aiohttp.ClientError, OSError)
 _PASSING = (discord.DiscordServerError, aiohttp.ClientError, OSError)
 _TYPING_SECONDS = 9  # it shows for ten
 _BARE_LINK = re.compile(r"(?<!<)https?://[^\s<>”]+")
+_WEBHOOK_NAME = "Sociolect voices"
+_WEBHOOK_RETRY_SECONDS = 600  # a channel holds only 15, so asking again at once is no use
+_MAX_USERNAME = 80
+_NOT_IN_A_USERNAME = re.compile(r"discord|clyde|```|[@#:]", re.IGNORECASE)
 _PAGE = MAX_LENGTH - 200  # room for the code fence, and for what the filter adds
 
 
@@ -48,10 +56,72 @@ def as_message(message: discord.Message, *, own: bool = False) -> Message:
     )
 
 
+class Webhooks:
+    """The bot's own webhook in each channel, found or made when a voice first speaks there."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, discord.Webhook] = {}
+        self._retry_at: dict[int, float] = {}
+        self._looking: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+
+    async def get(self, channel: discord.abc.Snowflake | None) -> discord.Webhook | None:
+        """A thread uses its parent's."""
+        channel = channel.parent if isinstance(channel, discord.Thread) else channel
+        if not isinstance(channel, discord.TextChannel | discord.ForumChannel | discord.VoiceChannel):
+            return None
+        me = channel.guild.me
+        if not channel.permissions_for(me).manage_webhooks:
+            return None
+        async with self._looking.setdefault(channel.id, asyncio.Lock()):
+            if channel.id not in self._known and time.monotonic() >= self._retry_at.get(channel.id, 0):
+                self._retry_at[channel.id] = time.monotonic() + _WEBHOOK_RETRY_SECONDS
+                ours = (
+                    each
+                    for each in await channel.webhooks()
+                    if each.token and each.name == _WEBHOOK_NAME and each.user and each.user.id == me.id
+                )
+                self._known[channel.id] = next(ours, None) or await channel.create_webhook(name=_WEBHOOK_NAME)
+                del self._retry_at[channel.id]
+            return self._known.get(channel.id)
+
+    def forget(self, webhook: discord.Webhook) -> None:
+        self._known.pop(webhook.channel_id or 0, None)
+
+
 class ChannelOutlet:
-    def __init__(self, bot: discord.Client, server: str, channel: int) -> None:
+    def __init__(
+        self, bot: discord.Client, server: str, channel: int, webhooks: Webhooks | None = None
+    ) -> None:
         self._bot = bot
         self._channel = bot.get_partial_messageable(channel, guild_id=int(server))
+        self._webhooks = webhooks
+
+    @property
+    def name(self) -> str:
+        guild = self._channel.guild
+        me = (guild and guild.me) or self._bot.user
+        return me.display_name if me else DEFAULT_NAME
+
+    def is_me(self, id: str) -> bool:
+        """Discord offers the bot's own role beside the bot, under the same name."""
+        guild = self._channel.guild
+        return any(me and me.id == int(id) for me in (self._bot.user, guild and guild.self_role))
+
+    def name_of(self, id: str) -> str | None:
+        if (guild := self._channel.guild) is None:
+            return None
+        if member := guild.get_member(int(id)):
+            return member.display_name
+        if role := guild.get_role(int(id)):
+            return role.name
+        # A reply could repeat the name of a channel that its readers may not see.
+        channel = guild.get_channel(int(id))
+        return f"#{channel.name}" if channel and channel.permissions_for(guild.default_role).view_channel else None
+
+    def is_forum_post(self) -> bool:
+        guild = self._channel.guild
+        thread = guild and guild.get_thread(self._channel.id)
+        return thread is not None and isinstance(thread.parent, discord.ForumChannel)
 
     def may_post(self) -> bool:
         """As far as the cache knows. Discord blocks an address that is refused too often."""
@@ -73,9 +143,58 @@ class ChannelOutlet:
             first.cancel()
             renewals.cancel()
 
-    async def post(self, text: str, reply_to: str | None = None) -> Message | None:
+    async def post(self, post: Post) -> Message | None:
         if not self.may_post():
             return None
+        text = f"> {literal(post.question)}\n{post.text}" if post.question else post.text
+        posted = await self._post_as(f"{post.voice} (bot)", text) if post.voice else None
+        if posted is None:
+            if post.voice:
+                gap = "\n" if post.question else " "  # a quote must begin its line
+                text = f"**{literal(post.voice)} (bot):**{gap}{text}"
+            posted = await self._post_as_bot(make_postable(text), post.reply_to)
+        me = self._bot.user
+        if posted is None or me is None:
+            return None
+        return replace(posted, author=str(me.id), author_name=post.voice or self.name, text=post.text)
+
+    async def alert(self, verdict: Verdict, message: str | None) -> None:
+        if verdict.alert_channel:
+            link = "/".join(filter(None, (self._channel.jump_url, message)))
+            moderators = ChannelOutlet(self._bot, str(self._channel.guild_id), int(verdict.alert_channel))
+            await moderators.post(Post(verdict.alert(link)))
+
+    async def _post_as(self, username: str, text: str) -> Message | None:
+        """Through a webhook, and only once: with no nonce, a second try could post twice."""
+        if not self._webhooks or len(username) > _MAX_USERNAME or _NOT_IN_A_USERNAME.search(username):
+            return None
+        channel, _ = self._access()
+        try:
+            with cancellable(self._bot):
+                webhook = await self._webhooks.get(channel)
+            if webhook is None:
+                return None
+            try:
+                posted = await webhook.send(
+                    make_postable(text),
+                    username=username,
+                    thread=channel if isinstance(channel, discord.Thread) else discord.utils.MISSING,
+                    allowed_mentions=discord.AllowedMentions.none(),
+                    suppress_embeds=True,
+                    wait=True,
+                )
+            except UNDELIVERED:
+                self._webhooks.forget(webhook)  # it may have been deleted
+                raise
+            if posted.channel.id == self._channel.id:
+                return as_message(posted, own=True)
+            self._webhooks.forget(webhook)  # an admin has moved it to another channel
+            await posted.delete()
+        except UNDELIVERED as error:
+            logger.warning("Could not use a webhook in channel %s: %s", self._channel.id, reason(error))
+        return None
+
+    async def _post_as_bot(self, text: str, reply_to: str | None) -> Message | None:
         # Discord takes one nonce for one post, however often it is tried.
         options: dict[str, Any] = {"nonce": secrets.randbits(64)}
         _, permissions = self._access()
@@ -139,7 +258,7 @@ def reason(error: Exception) -> str:
 async def announce(app: App, bot: discord.Client, server: str, channel: int, text: str) -> bool:
     """Post a notice for everyone in a channel."""
     text = await app.outgoing.apply(server, text)
-    return await ChannelOutlet(bot, server, channel).post(text) is not None
+    return await ChannelOutlet(bot, server, channel).post(Post(text)) is not None
 
 
 async def answer(

@@ -1,16 +1,20 @@
 """`/style`: how the bot answers a member and, as a separate choice, what their messages teach."""
 
+import asyncio
+from contextlib import suppress
 from typing import Any
 
 import discord
 from discord import app_commands
 
+from sociolect.bot.chat.summoning import style_warning
 from sociolect.bot.cogs.base import Buttons, Cog, place_in, server_of
 from sociolect.bot.cogs.sending import answer, literal
 from sociolect.bot.store import channels, groups, people
 from sociolect.engines import SociolectError
 
 _MAX_LISTED = 30
+_LOAD_SECONDS = 10
 
 
 class StyleCog(Cog):
@@ -42,6 +46,11 @@ async def _show(cog: Cog, interaction: discord.Interaction[Any]) -> None:
         lines = [f"You have no style set, so here I answer you as **{literal(channel.style)}**."]
     else:
         lines = ["You have no style set, so I answer you in this server's common voice."]
+    if style := member.style or channel.style:
+        with suppress(TimeoutError, SociolectError):  # a model that is slow or broken can't say
+            async with asyncio.timeout(_LOAD_SECONDS):
+                if warning := await style_warning(app.router, place_in(interaction), style):
+                    lines.append(warning)
     more = ", and more" if len(known) > _MAX_LISTED else ""
     lines.append(f"Styles here: {', '.join(literal(group.name) for group in known[:_MAX_LISTED])}{more}.")
     if member.teaches:

@@ -5,8 +5,9 @@ import os
 
 from sociolect.engines import SociolectError
 
-# View Channel, Send Messages, Read Message History and Send Messages in Threads.
-PERMISSIONS = 274877975552
+# View Channel, Send Messages, Read Message History, Send Messages in Threads, and Manage Webhooks,
+# which lets a voice post under its own name.
+PERMISSIONS = 275414846464
 WHERE_TO_GET_A_TOKEN = (
     "Create an application at https://discord.com/developers/applications, and copy it from Bot."
 )

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from sociolect.bot.app import App
-from sociolect.bot.chat import line
-from sociolect.bot.chat.line import Line, Rank
+from sociolect.bot.chat import scheduler
+from sociolect.bot.chat.scheduler import Priority, Scheduler
 from sociolect.bot.chat.notices import BUSY, SLOW_DOWN, WAVE
 from sociolect.bot.chat.ports import Place
 from sociolect.bot.store import messages
@@ -22,33 +22,33 @@ async def app(settings):
 
 async def occupy_the_engine(app):
     for id in ("8", "9"):
-        await (await Channel.open(app, "hanging", id)).ask("ann", "hang")
-    while len(app.router._services.line("parrot")._serving) < 2:
+        await (await Channel.open(app, f"hanging {id}", id)).ask("ann", "hang")
+    while len(app.router.services.scheduler("parrot")._running) < 2:
         await asyncio.sleep(0.01)
 
 
 async def test_servers_take_turns_and_then_their_channels_and_chiming_in_comes_last():
-    engine, served = Line(at_once=2), []
+    engine, served = Scheduler(1, shared=lambda: True), []
 
-    async def ask(server, channel, rank=Rank.ASKED):
-        async with engine.turn(Place(server, channel, channel), rank, None):
+    async def ask(server, channel, rank=Priority.ASKED):
+        async with engine.slot(Place(server, channel, channel), rank, None):
             served.append(f"{server} {channel}")
             await asyncio.sleep(0)
 
     await asyncio.gather(
         *(ask("busy", "spam") for _ in range(4)),
-        ask("idle", "chime", Rank.UNASKED),
+        ask("idle", "chime", Priority.UNASKED),
         ask("busy", "calm"),
         ask("quiet", "one"),
         ask("quiet", "two"),
     )
-    spam = 2 * ["busy spam"]
-    assert served == [*spam, "quiet one", "busy calm", "quiet two", *spam, "idle chime"]
+    spam = 3 * ["busy spam"]
+    assert served == ["busy spam", "quiet one", "busy calm", "quiet two", *spam, "idle chime"]
 
 
 @pytest.mark.parametrize("overrides", [{"chat": {"max_wait_seconds": 0.5}}])
 async def test_stale_turns_are_logged_and_dropped_with_one_notice(app, monkeypatch):
-    monkeypatch.setattr(line, "_OVERDUE_SECONDS", 1000)
+    monkeypatch.setattr(scheduler, "_OVERDUE_SECONDS", 1000)
     await occupy_the_engine(app)
     channel = await Channel.open(app)
     ids = await asyncio.gather(channel.ask("ann", "one"), channel.ask("bob", "two"))
@@ -56,13 +56,13 @@ async def test_stale_turns_are_logged_and_dropped_with_one_notice(app, monkeypat
     assert channel.quoted == ids[:1]
     assert app.router.activity("local").turns == {"shed": 2}
 
-    await app.router.forget("hanging")
+    await app.router.forget("hanging 8")
     await channel.ask("cy", "context")
     assert await channel.all_posts() == [BUSY, "context: one | two"]
 
 
 async def test_hung_calls_do_not_keep_the_engine_from_other_channels(app, monkeypatch):
-    monkeypatch.setattr(line, "_OVERDUE_SECONDS", 0.2)
+    monkeypatch.setattr(scheduler, "_OVERDUE_SECONDS", 0.2)
     await occupy_the_engine(app)
     channel = await Channel.open(app)
     await channel.ask("ann", "hello")
@@ -71,7 +71,7 @@ async def test_hung_calls_do_not_keep_the_engine_from_other_channels(app, monkey
 
 
 async def test_channels_that_are_slow_to_post_do_not_hold_the_engine(app, monkeypatch):
-    monkeypatch.setattr(line, "_OVERDUE_SECONDS", 1000)
+    monkeypatch.setattr(scheduler, "_OVERDUE_SECONDS", 1000)
     *stuck, channel = [await Channel.open(app, id=str(id)) for id in range(4)]
     for each in stuck:
         each.post = lambda *_: asyncio.sleep(1000)
@@ -86,6 +86,7 @@ async def test_a_crowd_in_one_channel_is_owed_only_so_many_answers(app):
     for person in range(30):
         await channel.ask(str(person), "me too")
     assert app.router.activity().waiting == 8
+    await channel.until_posted()
     assert channel.posts == [BUSY]
 
 

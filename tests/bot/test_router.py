@@ -6,7 +6,7 @@ import itertools
 import pytest
 from parrot import ParrotEngine
 
-from sociolect.bot.chat import backlog, room, speech
+from sociolect.bot.chat import room, router
 from sociolect.bot.chat.notices import FAILURE, LOADING
 from sociolect.bot.message import Message
 from sociolect.bot.store import channels, log, messages, people
@@ -65,7 +65,7 @@ async def test_a_message_deleted_while_the_engine_thinks_is_not_answered(channel
 async def test_an_engine_that_hangs_or_raises_costs_one_reply_and_not_those_behind_it(
     channel, monkeypatch, trouble
 ):
-    monkeypatch.setattr(speech, "_PATIENCE", 1)
+    monkeypatch.setattr(room, "HUNG_SECONDS", 1)
     lost, _ = await asyncio.gather(channel.ask("ann", trouble), channel.ask("bob", "hello"))
     assert await channel.all_posts() == [FAILURE, "[None] hello"]
     assert channel.quoted[0] == lost
@@ -81,7 +81,7 @@ async def test_a_turn_that_an_engine_cannot_hear_does_not_spoil_the_next(channel
 
 @pytest.mark.parametrize("overrides", [{"chat": {"max_wait_seconds": 1}}])
 async def test_a_slow_load_is_explained_and_is_neither_a_hang_nor_overload(channel, slow_load, monkeypatch):
-    monkeypatch.setattr(speech, "_PATIENCE", 1)
+    monkeypatch.setattr(room, "HUNG_SECONDS", 1)
     monkeypatch.setattr(room, "_SLOW_LOAD_SECONDS", 0.05)
     await channel.ask("ann", "hello")
     await channel.until_posted()
@@ -100,7 +100,7 @@ async def test_a_slow_load_holds_up_neither_a_forget_nor_the_shutdown(app, slow_
 
 
 async def test_messages_wait_out_a_full_disk_in_order(app, channel, monkeypatch, caplog):
-    monkeypatch.setattr(backlog, "_RETRY_SECONDS", 0.05)
+    monkeypatch.setattr(router, "_RETRY_SECONDS", 0.05)
     await app.db.write("PRAGMA max_page_count = 1")
     long = "so " * 2000
     asking = asyncio.gather(channel.ask("ann", f"{long}one"), channel.ask("bob", "two"))

@@ -94,7 +94,7 @@ def test_train_then_forget_replaces_the_version_before_returning(sociolect):
 def test_check_prints_the_invite_link_for_the_token(sociolect):
     assert "set DISCORD_TOKEN" in sociolect("check").stdout
     link = sociolect("check", env={"DISCORD_TOKEN": TOKEN}).stdout.splitlines()[-1]
-    assert f"client_id={BOT}&scope=bot+applications.commands&permissions=274877975552" in link
+    assert f"client_id={BOT}&scope=bot+applications.commands&permissions=275414846464" in link
     assert "not a bot's token" in sociolect("check", env={"DISCORD_TOKEN": "12345"}, fails=True).stderr
 
 
