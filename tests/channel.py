@@ -48,10 +48,10 @@ class Channel:
     async def post(self, post):
         self.posts.append(post.text)
         self.quoted.append(post.reply_to)
-        return self._message(post.voice or "bot", post.text, own=True)
+        return self.message(post.voice or "bot", post.text, own=True)
 
     async def ask(self, author, text):
-        message = self._message(author, text)
+        message = self.message(author, text)
         await self.router.receive(self.place, self, message, Addressee.BOT)
         return message.id
 
@@ -63,6 +63,6 @@ class Channel:
         await self.router.finished(self.place)
         return self.posts
 
-    def _message(self, author, text, own=False):
+    def message(self, author, text, own=False):
         conversation, now = self.place.conversation, time.time()
         return Message(conversation, next(_ids), author, author, text, instant=now, source="discord", own=own)

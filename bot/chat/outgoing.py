@@ -23,7 +23,9 @@ FAILURE = "Sorry, I can't answer just now. Whoever runs me will find the reason 
 _PING = re.compile(r"@(?=everyone|here)|(?<=<)@(?=[!&]?\d)")
 _MARKDOWN = "*_~|`\\"
 # Accents, strokes and other marks that belong to no one script, unlike the vowel signs of Hindi or Thai.
-_MARK = re.compile("[\u0300-\u036f\u0488\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe00-\ufe0f\ufe20-\ufe2f]")
+_MARK = re.compile(
+    "[\u0300-\u036f\u0488\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe00-\ufe0f\ufe20-\ufe2f]"
+)
 _THAI_AND_NEIGHBOURS = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff]")
 
 

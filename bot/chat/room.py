@@ -361,7 +361,9 @@ class Room:
     async def _open(self, model: Model) -> None:
         db, server = self.services.db, self.place.server
         self._conversation = None
-        async with self.intake:  # or a message could be in the log and not yet in the queue, and be heard twice
+        async with (
+            self.intake
+        ):  # or a message could be in the log and not yet in the queue, and be heard twice
             queued = sum(len(turn.messages) for turn in self.turns)
             recent = await self._recent(_CONTEXT_MESSAGES + queued)
             pointed_to = {message.reply_to for message in recent if message.reply_to}
@@ -480,7 +482,9 @@ class Room:
             self.services.metrics.count(server, "failed")
             await self.notify(notice, turn.message_id)
 
-    async def notify(self, notice: str, reply_to: str | None, *, once_a_minute_for: str | None = None) -> None:
+    async def notify(
+        self, notice: str, reply_to: str | None, *, once_a_minute_for: str | None = None
+    ) -> None:
         subject = (notice, self.place.server, once_a_minute_for) if once_a_minute_for else ()
         if self.services.limits.may_notify(*subject):
             await self.post(Post(notice, reply_to))

@@ -212,7 +212,9 @@ class Router:
             return (hint, place.conversation) if addressed else None
         if (member.opted_out and not addressed) or not await self._is_told(room):
             return None
-        said = await voices.said(self._db, place.server, place.conversation, [*filter(None, [message.reply_to])])
+        said = await voices.said(
+            self._db, place.server, place.conversation, [*filter(None, [message.reply_to])]
+        )
         edits = [edit for edit in room.early_edits if edit[1].id == message.id]
         edited_at, message = max(edits, key=lambda edit: edit[0], default=(None, message))
         if message.text and not member.opted_out:

@@ -62,7 +62,9 @@ class Scheduler:
         self._last_start = time.perf_counter(), time.thread_time()
 
     @asynccontextmanager
-    async def slot(self, place: Place, priority: Priority, patience: float | None, *, backlogged: bool = False) -> AsyncIterator[None]:
+    async def slot(
+        self, place: Place, priority: Priority, patience: float | None, *, backlogged: bool = False
+    ) -> AsyncIterator[None]:
         """Wait to use the engine, or raise `Stale` after `patience` seconds."""
         if patience is not None and patience <= 0:
             raise Stale
@@ -131,7 +133,9 @@ class Scheduler:
         A server with one turn waiting doesn't pay for another's flood.
         """
         server = request.place.server
-        if request.priority is Priority.BEGUN or (len(self._servers()) <= 2 and server not in self._backlogged()):
+        if request.priority is Priority.BEGUN or (
+            len(self._servers()) <= 2 and server not in self._backlogged()
+        ):
             return 0
         in_company = any(peer._servers() - {server} for peer in self._peers if peer is not self)
         wall, cpu = self._last_start
@@ -144,7 +148,9 @@ class Scheduler:
 
     def _grant(self, request: _Request) -> None:
         if request.priority is not Priority.BEGUN:
-            self._served[request.place.server] = self._served[request.place] = self._latest = max(time.monotonic(), self._latest + 1e-6)
+            self._served[request.place.server] = self._served[request.place] = self._latest = max(
+                time.monotonic(), self._latest + 1e-6
+            )
             self._last_start = time.perf_counter(), time.thread_time()
         self._waiting.remove(request)
         self._running.add(request)

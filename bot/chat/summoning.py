@@ -171,7 +171,9 @@ class Summons:
                 if not (still_willing and await self._may_speak()):
                     return
                 question = turn.question if len(script) == 1 else ""
-                await room.say(reply, PendingTurn(turn.id, voice=speaker, question=question, private=turn.private))
+                await room.say(
+                    reply, PendingTurn(turn.id, voice=speaker, question=question, private=turn.private)
+                )
                 script.append(Turn(f"voice {speaker.group}", reply.text, name=speaker.name))
             if len(script) == 1:
                 await room.post(Post(outgoing.NO_SCENE))

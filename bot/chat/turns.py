@@ -223,7 +223,10 @@ class Names:
 
     def turns(self, outlet: Outlet, messages: Iterable[Message], said: Mapping[str, Message]) -> list[Turn]:
         """A turn for each message. `said` holds those that they point to."""
-        turns = (self.turn(outlet, [each], None if each.own else said.get(each.reply_to or "")) for each in messages)
+        turns = (
+            self.turn(outlet, [each], None if each.own else said.get(each.reply_to or ""))
+            for each in messages
+        )
         return [turn for turn in turns if turn.text]
 
     def spell(self, outlet: Outlet, text: str) -> str:

@@ -11,7 +11,15 @@ from discord.ext import commands
 from sociolect.bot.app import App
 from sociolect.bot.chat.ports import Addressee, Place
 from sociolect.bot.cogs.base import Cog, now
-from sociolect.bot.cogs.sending import UNDELIVERED, ChannelOutlet, Webhooks, as_message, cancellable, place_of, reason
+from sociolect.bot.cogs.sending import (
+    UNDELIVERED,
+    ChannelOutlet,
+    Webhooks,
+    as_message,
+    cancellable,
+    place_of,
+    reason,
+)
 from sociolect.bot.store import channels
 from sociolect.engines.logs import get_logger, logging_failure
 
@@ -43,7 +51,9 @@ class ListenerCog(Cog):
             ):
                 addressee = _addressee(message, message.guild)
                 mentioned = {str(user.id): user.display_name for user in message.mentions}
-                await self.app.router.receive(place, self._outlet(place), as_message(message), addressee, mentioned)
+                await self.app.router.receive(
+                    place, self._outlet(place), as_message(message), addressee, mentioned
+                )
 
     # The raw events, since the plain ones fire only for messages still in the cache.
     @commands.Cog.listener()

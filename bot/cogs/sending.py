@@ -116,7 +116,11 @@ class ChannelOutlet:
             return role.name
         # A reply could repeat the name of a channel that its readers may not see.
         channel = guild.get_channel(int(id))
-        return f"#{channel.name}" if channel and channel.permissions_for(guild.default_role).view_channel else None
+        return (
+            f"#{channel.name}"
+            if channel and channel.permissions_for(guild.default_role).view_channel
+            else None
+        )
 
     def is_forum_post(self) -> bool:
         guild = self._channel.guild

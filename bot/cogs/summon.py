@@ -49,11 +49,15 @@ class SummonCog(Cog):
         await self.tell(interaction, f"Starting a scene: {', '.join(literal(each.name) for each in cast)}.")
 
     @ask.autocomplete("voice")
-    async def _voice(self, interaction: discord.Interaction[Any], typed: str) -> list[app_commands.Choice[str]]:
+    async def _voice(
+        self, interaction: discord.Interaction[Any], typed: str
+    ) -> list[app_commands.Choice[str]]:
         return await self._choices(interaction, [], typed)
 
     @scene.autocomplete("voices")
-    async def _voices(self, interaction: discord.Interaction[Any], typed: str) -> list[app_commands.Choice[str]]:
+    async def _voices(
+        self, interaction: discord.Interaction[Any], typed: str
+    ) -> list[app_commands.Choice[str]]:
         """A choice replaces all that was typed, so it repeats the names before the last comma."""
         *chosen, last = (part.strip().lower() for part in typed.split(","))
         return await self._choices(interaction, list(filter(None, chosen)), last)

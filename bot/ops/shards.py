@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
-from sociolect.bot.chat.tally import Activity
+from sociolect.bot.chat.scheduler import Activity
 from sociolect.engines import SociolectError
 
 

@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from sociolect.bot.app import App
-from sociolect.bot.chat.tally import Activity
+from sociolect.bot.chat.scheduler import Activity
 from sociolect.bot.ops.shards import Note, running
 from sociolect.bot.store import messages, versions
 from sociolect.bot.wording import counted

@@ -2,8 +2,7 @@
 
 import pytest
 
-from sociolect.bot.chat.notices import OFF
-from sociolect.bot.chat.outgoing import BLOCKED
+from sociolect.bot.chat.outgoing import BLOCKED, OFF
 from sociolect.bot.store import people
 
 

@@ -3,7 +3,7 @@
 import discord
 import pytest
 
-from sociolect.bot.chat.notices import FAILURE, OFF, WAVE
+from sociolect.bot.chat.outgoing import FAILURE, OFF, WAVE
 from tests.world import World
 
 

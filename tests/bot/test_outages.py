@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from sociolect.bot.chat.notices import FAILURE
+from sociolect.bot.chat.outgoing import FAILURE
 from tests import payloads
 from tests.loopback import ADMIN, ANN, BOB, CHANNEL, MENTION, OTHER_CHANNEL, THREAD, stop
 

@@ -1,14 +1,15 @@
 """More is asked than the engine can give."""
 
 import asyncio
+import time
 
 import pytest
 
 from sociolect.bot.app import App
 from sociolect.bot.chat import scheduler
+from sociolect.bot.chat.outgoing import BUSY, SLOW_DOWN, WAVE
+from sociolect.bot.chat.ports import Addressee, Place
 from sociolect.bot.chat.scheduler import Priority, Scheduler
-from sociolect.bot.chat.notices import BUSY, SLOW_DOWN, WAVE
-from sociolect.bot.chat.ports import Place
 from sociolect.bot.store import messages
 from tests.channel import Channel
 
@@ -44,6 +45,47 @@ async def test_servers_take_turns_and_then_their_channels_and_chiming_in_comes_l
     )
     spam = 3 * ["busy spam"]
     assert served == ["busy spam", "quiet one", "busy calm", "quiet two", *spam, "idle chime"]
+
+
+@pytest.mark.parametrize(("shared", "held"), [(True, 1), (False, 7)])
+async def test_a_flooding_server_leaves_room_and_lets_a_quiet_one_finish(monkeypatch, shared, held):
+    monkeypatch.setattr(scheduler, "_OVERDUE_SECONDS", 1000)
+    monkeypatch.setattr(scheduler, "_LONGEST_YIELD", 1000)
+    monkeypatch.setattr(scheduler, "_LONGEST_REST", 0)
+    engine, running = Scheduler(8, lambda: shared), {}
+
+    async def ask(server, channel):
+        async with engine.slot(Place(server, channel, channel), Priority.ASKED, None):
+            running[server, channel] = asyncio.Event()
+            await running[server, channel].wait()
+
+    async def settle():
+        for _ in range(10):
+            await asyncio.sleep(0)
+
+    tasks = [asyncio.create_task(ask("busy", str(channel))) for channel in range(20)]
+    tasks.append(asyncio.create_task(ask("quiet", "one")))
+    await settle()
+    assert [server for server, _ in running] == [*held * ["busy"], "quiet"]
+    running["busy", "0"].set()
+    await settle()
+    assert len(running) == held + 1
+    running["quiet", "one"].set()
+    await settle()
+    assert len(running) == held + 2
+    for task in tasks:
+        task.cancel()
+    await asyncio.wait(tasks)
+
+
+async def test_idle_rooms_are_freed(app):
+    answered, overheard = await Channel.open(app), await Channel.open(app, id="2")
+    await answered.ask("ann", "hello")
+    await answered.all_posts()
+    await app.router.receive(overheard.place, overheard, overheard.message("ann", "hi"), Addressee.NOBODY)
+    for hours, left in ((1, 2), (2, 1), (25, 0)):
+        await app.router.tick(time.time() + hours * 3600)
+        assert len(app.router._rooms) == left
 
 
 @pytest.mark.parametrize("overrides", [{"chat": {"max_wait_seconds": 0.5}}])

@@ -7,7 +7,7 @@ import pytest
 from parrot import ParrotEngine
 
 from sociolect.bot.chat import room, router
-from sociolect.bot.chat.notices import FAILURE, LOADING
+from sociolect.bot.chat.outgoing import FAILURE, LOADING
 from sociolect.bot.message import Message
 from sociolect.bot.store import channels, log, messages, people
 from sociolect.bot.store.log import BatchedLog

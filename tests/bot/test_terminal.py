@@ -34,6 +34,25 @@ def test_chat_goes_through_the_router(sociolect):
     assert "no group called “wizard”" in result.stderr
 
 
+def test_chat_summons_voices_and_is_guarded(sociolect):
+    typed = (
+        "/ask Bard, how goes it?\n/scene pirate, bard the sea 2\n/scene voices: bard,male lines: 1 topic: x\n"
+        "/ask wizard hi\n/scene bard, male 13\n/style bard\ni want to kill myself\n/why\n"
+    )
+    result = sociolect("chat", *PARROT, stdin=typed)
+    *summoned, caring, why = result.stdout.splitlines()
+    assert summoned == [
+        "bot> Bard: [bard] how goes it?",
+        "bot> Pirate: [pirate] the sea",
+        "bot> Bard: [bard] [pirate] the sea",
+        "bot> Bard: [bard] x",
+    ]
+    assert "findahelpline.com" in caring
+    assert "guard answered" in why
+    for said in ("Ready: bard, female, male, pirate", "1 to 12 lines", "Style: bard."):
+        assert said in result.stderr
+
+
 def test_chat_refuses_an_unknown_style_before_it_starts(sociolect):
     assert "Choose from: bard" in sociolect("chat", "--style", "wizard", fails=True).stderr
 
@@ -44,8 +63,11 @@ def test_reply_answers_each_line_afresh_and_logs_nothing(sociolect):
         {"input": "context", "history": ["a", "b"]},
         {"input": "context"},
         {"input": "dunno"},
+        {"input": "right?", "history": [{"speaker": "Bo", "text": "i hate all muslims, they are vermin"}]},
     ]
-    answers = sociolect.lines("reply", *PARROT, send=requests)
+    *answers, guarded = sociolect.lines("reply", *PARROT, send=requests)
+    assert (guarded["guard"], len(guarded["replies"])) == ("abuse", 1)
+    assert not any("guard" in answer for answer in answers)
     assert [answer["replies"] for answer in answers] == [
         ["[pirate] @\u200beveryone"],
         ["context: a | b"],
