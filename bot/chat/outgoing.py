@@ -36,7 +36,8 @@ def logging_notice(settings: Settings, *, forum: bool) -> str:
         f"mention me to chat, and pick a voice with {slash(settings, 'style')}. "
         f"Messages here are now logged{f' for {days:g} days' if days else ''}"
         f"{', and I learn from them' if settings.training.use_discord_logs else ''}. "
-        f"Use {slash(settings, 'privacy')} to see or erase yours, or to opt out. {settings.privacy.policy_url}"
+        f"Use {slash(settings, 'privacy')} to see or erase yours, or to opt out. "
+        f"{settings.privacy.policy_url}"
     )
 
 

@@ -46,7 +46,8 @@ def _persona(group: str, is_person: int, written: str | None) -> Persona:
 
 async def note_post(db: Database, server: str, id: str, group: str) -> None:
     await db.write(
-        "INSERT OR IGNORE INTO voice_posts SELECT server, ?, name, ? FROM groups WHERE server = ? AND name = ?",
+        "INSERT OR IGNORE INTO voice_posts SELECT server, ?, name, ?"
+        " FROM groups WHERE server = ? AND name = ?",
         (id, time.time(), server, group),
     )
 
