@@ -23,7 +23,7 @@ from random import Random
 import numpy as np
 import psutil
 
-from sociolect.bot.chat.notices import BUSY
+from sociolect.bot.chat.outgoing import BUSY
 from sociolect.bot.folders import Folders
 from sociolect.bot.store import channels, servers
 from sociolect.bot.store.database import Database

@@ -6,9 +6,7 @@ import time
 from contextlib import ExitStack
 from typing import Self
 
-from sociolect.bot.chat.outgoing import OutgoingFilter
 from sociolect.bot.chat.router import Router
-from sociolect.bot.chat.services import Services
 from sociolect.bot.folders import Folders
 from sociolect.bot.guard import Guard
 from sociolect.bot.models import Models
@@ -33,10 +31,9 @@ class App:
         self.encoder = SharedEncoder(patient=shard_lock is None) if settings.encoder.enabled else None
         self.guard = Guard(settings, db, self.encoder)
         self.models = Models(settings, db, self.encoder, self.guard)
-        self.outgoing = OutgoingFilter(db, settings.chat)
-        self.router = Router(
-            Services(settings, db, self.models, self.outgoing, serving=shard_lock is not None)
-        )
+        self.models.patient = shard_lock is None
+        self.router = Router(settings, db, self.models, self.guard, serving=shard_lock is not None)
+        self.outgoing = self.router.services.filter
         self.trainer = Trainer(settings, db, self.guard, self.encoder, yields=shard_lock is not None)
 
     @classmethod

@@ -1,6 +1,7 @@
 """The engines, and each server's loaded models."""
 
 import asyncio
+import logging
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,8 @@ from sociolect.bot.training.version_store import verify
 from sociolect.engines import Encoder, Engine, Home, Model, SociolectError
 from sociolect.engines.registry import engine_class
 from sociolect.engines.text.retrieval import QueryEncoder
+
+logger = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 30 * 60
 _LOAD_SECONDS = 3600  # a first load may download a backbone and train a starter on it
@@ -55,6 +58,8 @@ class Models:
         self._engines: dict[str, Engine] = {}
         self._held: dict[tuple[str, str], _Held] = {}
         self._closed = False
+        self._logged: set[str] = set()
+        self.patient = True  # whether a load waits for the best model to download
 
     @property
     def loaded(self) -> int:
@@ -80,6 +85,18 @@ class Models:
     def is_loaded(self, server: str, engine: str) -> bool:
         held = self._held.get((server, engine))
         return held is not None and held.loading.done() and not held.failed
+
+    def notices(self, server: str | None = None) -> list[str]:
+        """What the loaded models of one server, or of all, want their users to know."""
+        loaded = (key for key in self._held if server in (None, key[0]) and self.is_loaded(*key))
+        return sorted({self._held[key].loading.result().notice() for key in loaded} - {""})
+
+    def log_notices(self) -> None:
+        """Each once, until it changes."""
+        notices = set(self.notices())
+        for notice in sorted(notices - self._logged):
+            logger.info("%s", notice)
+        self._logged = notices
 
     async def get(self, server: str, engine: str) -> Model:
         while True:
@@ -130,6 +147,7 @@ class Models:
             archive=StoredArchive(self._db, server, self._settings.training.use_discord_logs, self._guard),
             memory=self.memory(server),
             encoder=self._encoder,
+            patient=self.patient,
         )
         async with asyncio.timeout(_LOAD_SECONDS):
             return await self.engine(engine).load(home)

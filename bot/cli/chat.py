@@ -18,7 +18,7 @@ from sociolect.bot.guard import Verdict
 from sociolect.bot.message import Message
 from sociolect.bot.store import channels, groups, people
 from sociolect.bot.wording import printable
-from sociolect.engines import Reply, SociolectError
+from sociolect.engines import Recalled, Reply, SociolectError
 
 _CHANNEL = "terminal"
 _USER = "you"
@@ -107,8 +107,7 @@ class Terminal:
             case "/engine":
                 await self.set_engine(argument.strip().lower())
             case "/why":
-                reply = self.app.router.last_reply(self.place)
-                click.echo(_explain(reply) if reply else "There is no reply to explain yet.")
+                click.echo(await self._why())
             case "/clear":
                 await self.app.router.clear_context(self.place)
             case _ if line.startswith("/"):
@@ -144,6 +143,12 @@ class Terminal:
             if notice not in self._notices:
                 click.echo(printable(notice), err=True)
         self._notices = notices
+
+    async def _why(self) -> str:
+        if (reply := self.app.router.last_reply(self.place)) is None:
+            return "There is no reply to explain yet."
+        memory = self.app.models.memory(self.place.server)
+        return _explain(reply, await memory.lines(reply.why.recalled, self.place.conversation))
 
     async def _ask(self, typed: str) -> None:
         if options := _options(typed):
@@ -220,12 +225,13 @@ def _message(author: str, name: str, text: str, *, own: bool = False) -> Message
     )
 
 
-def _explain(reply: Reply) -> str:
+def _explain(reply: Reply, recalled: list[Recalled]) -> str:
     why = reply.why
     lines = [printable(step) for step in why.steps]
     if why.heat:
         words = [_shaded(printable(word.strip()), pull) for word, pull in why.heat if word.strip()]
         lines.insert(0, f"How much the style steered each word: {' '.join(words)}")
+    lines += [printable(f"Recalled: {line.name}: {line.text}") for line in recalled]
     lines += [f"Runner-up: {printable(text)}" for text in why.runners_up]
     return "\n".join(lines)
 

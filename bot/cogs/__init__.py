@@ -17,6 +17,7 @@ from sociolect.bot.cogs.menu import MenuCog
 from sociolect.bot.cogs.privacy import PrivacyCog
 from sociolect.bot.cogs.retrain import RetrainCog
 from sociolect.bot.cogs.style import StyleCog
+from sociolect.bot.cogs.summon import SummonCog
 from sociolect.bot.cogs.teach import TeachCog
 from sociolect.bot.cogs.why import WhyCog
 from sociolect.bot.settings import Settings
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 COGS: tuple[type[Cog], ...] = (
     ListenerCog,
     StyleCog,
+    SummonCog,
     WhyCog,
     PrivacyCog,
     ChannelCog,

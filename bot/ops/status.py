@@ -41,6 +41,7 @@ async def for_admins(app: App, server: str) -> list[str]:
         f"Sociolect {_release()}, up for {_since(app.started_at)}.",
         *_activity(app.router.activity(server)),
         *await _holdings(app, server),
+        *app.models.notices(server),
         *filter(None, [app.encoder_notice]),
     ]
 

@@ -13,6 +13,7 @@ _DELETION_DAYS = 30  # for which neither a late event nor an older export brings
 async def every_minute(app: App, now: float) -> None:
     await app.router.tick(now)
     await app.models.unload_unused()
+    app.models.log_notices()
     await privacy.scrub(app, now)
 
 

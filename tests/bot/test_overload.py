@@ -23,7 +23,7 @@ async def app(settings):
 
 async def occupy_the_engine(app):
     for id in ("8", "9"):
-        await (await Channel.open(app, f"hanging {id}", id)).ask("ann", "hang")
+        await (await Channel.open(app, id, id)).ask("ann", "hang")
     while len(app.router.services.scheduler("parrot")._running) < 2:
         await asyncio.sleep(0.01)
 
@@ -98,7 +98,7 @@ async def test_stale_turns_are_logged_and_dropped_with_one_notice(app, monkeypat
     assert channel.quoted == ids[:1]
     assert app.router.activity("local").turns == {"shed": 2}
 
-    await app.router.forget("hanging 8")
+    await app.router.forget("8")
     await channel.ask("cy", "context")
     assert await channel.all_posts() == [BUSY, "context: one | two"]
 

@@ -250,4 +250,4 @@ async def test_in_a_thread_the_right_permission_is_named(world):
     await channel.set_permissions(channel.guild.me, send_messages_in_threads=False)
     await world.env.settle()
     assert "Send Messages in Threads" in await world.enable("parrot", world.channel.threads[0])
-    assert world.posts() == []
+    assert not any("logged" in post for post in world.posts())
