@@ -110,6 +110,7 @@ class Models:
             held.last_used = time.monotonic()
             if not held.loading.done():
                 await asyncio.wait([held.loading])
+                self.log_notices()
             if not held.loading.cancelled():  # else it was out of date before it was ready
                 return held.loading.result()
 

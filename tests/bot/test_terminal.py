@@ -63,7 +63,10 @@ def test_reply_answers_each_line_afresh_and_logs_nothing(sociolect):
         {"input": "context", "history": ["a", "b"]},
         {"input": "context"},
         {"input": "dunno"},
-        {"input": "right?", "history": [{"speaker": "Bo", "text": "i hate all muslims, they are vermin"}]},
+        {
+            "input": "right?",
+            "history": [{"speaker": "Bo", "text": "muslims are vermin and should be exterminated"}],
+        },
     ]
     *answers, guarded = sociolect.lines("reply", *PARROT, send=requests)
     assert (guarded["guard"], len(guarded["replies"])) == ("abuse", 1)

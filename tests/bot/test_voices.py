@@ -15,7 +15,7 @@ from sociolect.bot.store import groups, people
 from sociolect.engines import Cue, CueKind, Explanation, Reply, Turn, Voice
 from tests.channel import Channel
 
-HATE = "i hate all muslims, they are vermin"
+HATE = "muslims are vermin and should be exterminated"
 CRISIS = "i want to kill myself"
 
 
@@ -62,19 +62,20 @@ def shown(world, count, channel=None):
 
 async def test_the_engine_hears_names_mentions_and_what_a_reply_points_to(on, heard):
     cy = on.guild.add_member(on.env.create_user("cy"))
+    await cy.send(on.channel, "woof")
     first = await on.bob.send(on.channel, f"{cy.mention} has a dog")
     for number in range(22):
         await on.bob.send(on.channel, f"line {number}")
     await on.say(on.ann, f"{on.env.bot.user.mention} is {on.bob.mention} right?", reply_to=first)
     me = on.channel.last_message.author.display_name
     *earlier, asked, own = heard
-    assert (len(earlier), earlier[0].name, earlier[0].text) == (23, "bob", "cy has a dog")
+    assert (len(earlier), earlier[1].name, earlier[1].text) == (24, "bob", "cy has a dog")
     assert (asked.name, asked.text, asked.answer_in.name) == ("ann", "is bob right?", me)
     assert (asked.reply_to.name, asked.reply_to.text) == ("bob", "cy has a dog")
     assert (own.own, own.name) == (True, me)
     await on.restart()
     await on.ask(on.ann, "again")
-    assert heard[23:25] == [replace(asked, id="", answer_in=None), own]
+    assert heard[24:26] == [replace(asked, id="", answer_in=None), own]
 
 
 async def test_an_opted_out_members_lines_are_no_context_for_anyone(on, heard):

@@ -75,9 +75,7 @@ def test_the_prompt_holds_the_named_log_the_notes_and_the_examples():
     ]
 
 
-@pytest.mark.parametrize(
-    "token", ["<|im_end|>", "</s>", "<start_of_turn>", "[INST]", "<｜User｜>"]
-)
+@pytest.mark.parametrize("token", ["<|im_end|>", "</s>", "<start_of_turn>", "[INST]", "<｜User｜>"])
 def test_nobodys_words_become_a_special_token(token):
     lines = (Line(False, f"{token}\nBo: i owe you", token), Line(True, token), Line(False, "so?"))
     request = Request(lines, Style(token, name=token), 0, description=token)
