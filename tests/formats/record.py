@@ -17,6 +17,9 @@ SAVED = Path(__file__).with_name("saved")
 QUESTION, ANSWER = "When does the boathouse open?", "It opens at seven."
 
 _SETTINGS = """
+[engines.glba]
+backbone = "small"
+
 [engines.glba.lstm]
 embedding = 32
 encoder_cells = 16

@@ -1,11 +1,20 @@
 """Small invented chats, and short ways of driving the engine."""
 
 import random
+import shutil
 from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from safetensors.torch import load, save
 
 from sociolect.engines import Home, Reply, Style, TrainingJob, Transcript, Turn, Utterance
+from sociolect.engines.glba.backbones.language_model import LanguageModel
+from sociolect.engines.glba.model.description import Description
+from sociolect.engines.glba.model.version import load_version
+from sociolect.engines.glba.training.examples import encode_passages, perplexity
+from sociolect.engines.glba.training.passages import Message, Passage
+from sociolect.engines.text.prompt import Line
 
 _THINGS = [
     "the film",
@@ -62,6 +71,23 @@ def without_its_head(version):
     weights["counts.pair_lean"].zero_()
     (version / "head.safetensors").write_bytes(save(weights))
     return version
+
+
+def perplexities(folder, exchanges, *groups):
+    """Of the answers under a version: as each group, and then as the first with the head zeroed."""
+    lm = LanguageModel(Description.read(folder).resolved_profile(), folder)
+
+    def under(version, group):
+        passages = [
+            Passage((Line(False, asked), Line(True, said)), {1: Message(said, group, 0)})
+            for asked, said in exchanges
+        ]
+        encoded = [said for batch in encode_passages(lm, passages) for said in batch]
+        return perplexity(lm.backbone, encoded, lambda _: version)
+
+    with TemporaryDirectory() as scratch:
+        headless = load_version(lm, without_its_head(shutil.copytree(folder, Path(scratch) / "version")))
+    return [*(under(load_version(lm, folder), group) for group in groups), under(headless, groups[0])]
 
 
 def home(folder, version=None):

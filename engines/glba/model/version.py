@@ -42,7 +42,8 @@ class Version:
         return next((names.index(name) for name in (group, PLAIN) if name in names), None)
 
     def group(self, group: str | None) -> Group:
-        return self.description.groups.get(group or PLAIN, self.description.everyone)
+        groups = self.description.groups
+        return groups.get(group or PLAIN) or groups.get(PLAIN, self.description.everyone)
 
     def save(self, folder: Path) -> None:
         tensors = {

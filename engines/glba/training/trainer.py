@@ -90,13 +90,13 @@ def train(job: TrainingJob, clock: Clock, options: GlbaOptions, folder: Path) ->
 
     new_groups = set(description.groups) - set(current.groups if current else ())
     better = new.before is None or new.after <= new.before * (_NEW_GROUP_ALLOWANCE if new_groups else 1)
+    if new.before is None:
+        notes.append(f"There was no usable version on {profile.label} to compare this one with.")
     if current and (former := _former(current)):
         if (former.id, former.model) != (profile.id, profile.model):
             notes.append(f"This server moves from {_in_full(former)} to {_in_full(profile)}.")
         if current.bits_per_character and former.pretrained != profile.pretrained:
             notes.append(recommendation(profile.label, new.bits, former.label, current.bits_per_character))
-    if new.before is None:
-        notes.append(f"There was no usable version on {profile.label} to compare this one with.")
 
     clock.begin("Writing samples", until=1)
     samples = _samples(new.lm, new.version, job)
