@@ -16,7 +16,7 @@ from tests.chats import EXCHANGES, replies
 from tests.formats.record import ANSWER, QUESTION, SAVED
 from tests.glba.chats import perplexities
 
-PERPLEXITIES = {("1", "local"): 0, ("1", "lstm"): 0}  # of Mo's first twelve lines
+PERPLEXITIES = {("1", "local"): 6.185, ("1", "lstm"): 40.02}  # of Mo's first twelve lines
 _SCHEMA = "SELECT s.name, c.* FROM sqlite_schema AS s LEFT JOIN pragma_table_info(s.name) AS c"
 
 
