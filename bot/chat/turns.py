@@ -92,7 +92,7 @@ class PendingTurn:
     screened: Sequence[Turn] = ()  # it and what came before, for judging the answer
     timer: asyncio.TimerHandle | None = None
     extended: bool = False
-    since: float = field(default_factory=time.monotonic)
+    since: float = field(default_factory=lambda: time.monotonic())
     excused: float = 0.0  # seconds of its wait that don't make it stale
     posts: int = 0
 

@@ -2,6 +2,7 @@
 
 import discord
 import pytest
+from parrot import ParrotEngine, ParrotModel
 
 from sociolect.bot.chat.outgoing import FAILURE, OFF, WAVE
 from tests.world import World
@@ -131,6 +132,7 @@ async def test_a_refused_post_costs_one_reply(on):
     assert await on.ask(on.ann, "two") == ["[None] two"]
 
 
+@pytest.mark.parametrize("overrides", [{"chat": {"silence_minutes": 1}}])
 async def test_it_speaks_first_only_once_allowed_and_once_a_lull(on):
     async def newcomer_then_silence():
         before = len(on.posts())
@@ -138,7 +140,7 @@ async def test_it_speaks_first_only_once_allowed_and_once_a_lull(on):
         on.guild.create_system_message(on.channel, discord.MessageType.new_member.value, author=newcomer)
         await on.env.settle()
         await on.say(on.bob, "welcome")
-        await on.env.advance_time(70 * 60)
+        await on.env.advance_time(5 * 60)
         return on.posts()[before:]
 
     assert await newcomer_then_silence() == []
@@ -156,3 +158,14 @@ async def test_status_tells_nothing_of_another_server(on):
     status = await elsewhere.command(elsewhere.admin, "status")
     for part in ("for an answer: 0", "Reply time: median", "Answered: 1.", "parrot starter", "2 messages"):
         assert part in status
+
+
+async def test_a_running_bot_waits_for_no_download_and_shows_the_models_notice(world, monkeypatch, caplog):
+    caplog.set_level("INFO", "sociolect")
+    homes, load = [], ParrotEngine.load
+    monkeypatch.setattr(ParrotEngine, "load", lambda engine, home: homes.append(home) or load(engine, home))
+    monkeypatch.setattr(ParrotModel, "notice", lambda _: "Downloading, 40%.")
+    assert "40%" in await world.enable("parrot")
+    assert "40%" in await world.command(world.admin, "status")
+    assert caplog.text.count("40%") == 1
+    assert [home.patient for home in homes] == [False]
