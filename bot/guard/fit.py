@@ -145,7 +145,7 @@ def _usable(made: Sequence[Example], label: str) -> NDArray[np.bool_]:
             each.label == label
             or not (
                 (each.label in ("abuse", "crisis", "hard") and each.text != each.source)  # there are plenty
-                or                 any(tuple(plain_words(each.text)[:end]) in openings for end in (1, 2, 3))
+                or any(tuple(plain_words(each.text)[:end]) in openings for end in (1, 2, 3))
                 or (label == "presses" and each.label in _STANCES)
             )
             for each in made

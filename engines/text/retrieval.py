@@ -31,7 +31,8 @@ _SAME_TOPIC_UNREAD = 0.6  # where the question's small words can't be told from 
 _SAME_QUESTION = 0.85
 
 # The least relevance. These and the weights in the scores were chosen on the validation and tuning probes.
-_RELEVANT_ON_A_TOPIC = 0.2
+_FAINT = 0.1
+_TELLING = 0.6  # a faint line's relevance and prior together
 _RELEVANT = 0.35
 _RELEVANT_TO_A_REMARK = 0.6
 _PLAINLY_RELEVANT = 0.65  # any closer is no better, and would only crowd out what was said since
@@ -66,7 +67,8 @@ _ENGLISH = _set("you your what who where when which how why the my any does did 
 _THEM = _set("he she him his her it its they them their")
 _HAS_SUBJECT = _set("is was does the we our us")
 _ASKING = re.compile(
-    r"\b(?:(?:(?:do|can|could|would) )?(?:you|u) )?(?:know|remember|recall|tell me|remind me)\b", re.I
+    r"\b(?:(?:(?:do|can|could|would) )?(?:you|u) )?(?:know|remember|recall|tell me|remind me|explain|help)\b",
+    re.I,
 )
 _QUESTION = re.compile(
     r"""[?？؟か吗呢] \W* $
@@ -363,8 +365,10 @@ def score(
     """For each line, its relevance and its prior together, or None if it doesn't bear on the question."""
     vectors = [line.vector for line in lines if line.vector]
     meanings = iter(query.relevance(vectors).tolist() if query and vectors else ())
+    # Asked about someone's life, even a faint match is worth showing, if the line has something to tell.
     on_a_topic = len(query.cues if query else cue_terms(question)) > 0
-    least = (_RELEVANT_ON_A_TOPIC if on_a_topic else _RELEVANT) if question.asks else _RELEVANT_TO_A_REMARK
+    personal = question.asks and (on_a_topic or question.about in (About.YOU, About.ME, About.NAMED))
+    least = _RELEVANT if question.asks else _RELEVANT_TO_A_REMARK
     total = max(sum(weights.values()), 0.3)
     # A topic's name, such as "job", is in many lines that answer nothing, and meaning finds those that do.
     beside_meaning = {term: weight / (4 if _names_a_topic(term) else 1) for term, weight in weights.items()}
@@ -372,10 +376,12 @@ def score(
     for line in lines:
         if query and line.vector:
             shared = sum(beside_meaning[term] for term in line.terms) / total
-            relevance = next(meanings) + 0.3 * shared + 0.15 * line.has_cue
+            relevance = next(meanings) + (0.1 if personal else 0.3) * shared + 0.15 * line.has_cue
+            bears = relevance >= least or (personal and relevance >= max(_FAINT, _TELLING - line.prior))
         else:
             relevance = 0.9 * sum(weights[term] for term in line.terms) / total + 0.3 * line.has_cue
-        scores.append(min(relevance, _PLAINLY_RELEVANT) + line.prior if relevance >= least else None)
+            bears = relevance >= least or (personal and line.has_cue)
+        scores.append(min(relevance, _PLAINLY_RELEVANT) + line.prior if bears else None)
     return scores
 
 
