@@ -53,6 +53,13 @@ def words(text: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFC", plain(text)))
 
 
+def spelled_words(text: str) -> list[str]:
+    """The words in lower case, with their accents and apostrophes: as a model of the language knows them."""
+    lowered = unicodedata.normalize("NFKC", text).lower().replace("’", "'")
+    spaced = "".join(each if each == "'" or _plain_character(each) != " " else " " for each in lowered)
+    return [bare for word in _WORD.findall(spaced) if (bare := word.strip("'"))]
+
+
 def terms(text: str) -> list[str]:
     """What to match by: the plain words, or pairs of neighbouring letters where a script has no spaces."""
     found = []
