@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sociolect.engines import Cue, CueKind, EngineOptions, Home, Lessons, Reply, Style, Turn
+from sociolect.engines import Cue, CueKind, EngineOptions, Home, Lesson, Lessons, Reply, Style, Turn
 from sociolect.engines.mrdf import MrdfEngine
 from sociolect.engines.mrdf.dialogues import read_corpus
 
@@ -31,6 +31,22 @@ def read_sets(folder):
     ]
 
 
+def read_faq(file):
+    """A line is a lesson with its rewordings, or else questions that were never taught."""
+    rows = read_questions(file)
+    lessons = tuple(Lesson((row["text"],), row["prompt"]) for row in rows if "text" in row)
+    questions = [
+        {"input": asked, "accept": [row["text"]] if "text" in row else []}
+        for row in rows
+        for asked in row["asked"]
+    ]
+    return QuestionSet(file.stem, Lessons(added=lessons), questions)
+
+
+def faq_sets(split):
+    return [read_faq(file) for file in sorted((SETS / "faq" / split).iterdir())]
+
+
 def starter_sets():
     files = sorted((SETS / "starter").iterdir())
     return [QuestionSet(f"starter {file.stem}", Lessons(), read_questions(file)) for file in files]
@@ -51,9 +67,10 @@ class MemoryArchive:
         return self.taught
 
 
-async def rested_model(lessons, cache):
+async def rested_model(lessons, cache, encoder=None):
     """A model that has had its sleep."""
-    model = await MrdfEngine(EngineOptions(), cache).load(Home(None, cache, MemoryArchive(lessons)))
+    home = Home(None, cache, MemoryArchive(lessons), encoder=encoder)
+    model = await MrdfEngine(EngineOptions(), cache).load(home)
     await model.sleeper.settle()
     return model
 
@@ -63,7 +80,7 @@ class Answer:
     question: dict
     replies: list[str]
     seconds: float = 0.0
-    reflected: bool = False
+    choices: tuple[str, ...] = ()
 
     @property
     def right(self):
@@ -80,9 +97,10 @@ async def ask(model, question, seed):
     answer = Answer(question, [])
     async for output in conversation.respond():
         if isinstance(output, Cue) and output.kind is CueKind.REFLECTION:
-            answer.reflected = True
             continue
         answer.seconds = answer.seconds or time.perf_counter() - started
         if isinstance(output, Reply):
             answer.replies.append(output.text)
+        else:
+            answer.choices += output.choices
     return answer

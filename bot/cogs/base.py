@@ -135,8 +135,10 @@ class Buttons(discord.ui.View):
 
     _by_id: ClassVar[WeakValueDictionary[str, "Buttons"]] = WeakValueDictionary()
 
-    def __init__(self, cog: Cog) -> None:
+    def __init__(self, cog: Cog, *more: discord.ui.Button[Any]) -> None:
         super().__init__(timeout=600)  # while the interaction's token can still edit the message
+        for extra in more:
+            self.add_item(extra)
         self.cog = cog
         self.app = cog.app
         self._interaction = cog.handling()

@@ -1,6 +1,7 @@
 """One channel's talk: turns become questions in the pool, and what is selected becomes the stream."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,21 +9,25 @@ from random import Random
 
 from sociolect.engines import Conversation, Cue, CueKind, Event, Explanation, Lesson, Output, Reply, Tag, Turn
 from sociolect.engines.mrdf.alignment import fold
-from sociolect.engines.mrdf.corpus import Library
+from sociolect.engines.mrdf.corpus import Language, Library
 from sociolect.engines.mrdf.harvest import Harvest
-from sociolect.engines.mrdf.pool import FLOOR, Question, score_of
-from sociolect.engines.mrdf.search import Search, explain
+from sociolect.engines.mrdf.meaning import Meaning, Verdict
+from sociolect.engines.mrdf.pacing import Pacer
+from sociolect.engines.mrdf.pool import FLOOR, Question, log_odds_of, score_of
+from sociolect.engines.mrdf.search import Search, explain, explain_miss
 from sociolect.engines.mrdf.sleep import Sleeper
-from sociolect.engines.mrdf.treatments import Treatment, nominate
-from sociolect.engines.text.writing import sentences
+from sociolect.engines.mrdf.treatments import CONFIDENT, Treatment, nominate
+from sociolect.engines.text.writing import is_question, sentences
 
 _LONGEST_TURN = 4000
 _MOST_WAITING = 32
 _MOST_IN_POOL = 2
 _MOST_REPLIES = 3
 _MOST_SENTENCES = 3  # tried alone, when a turn finds nothing as a whole
-# Reflection: the input led to more substitutions than usual, and the trigger fell this far with nothing said.
-_BUSY_TRIGGER = score_of(2.0)
+_MOST_SMALL_TALK = 3  # guesses of the starter that the meaning vote looks at
+_AFTER_VERDICT = score_of(13.0)  # the trigger, above any score again so that the best is said first
+_SLOW_SECONDS = 3.0  # a search that is still running after this long gets a filler
+_LOOK_UP_SECONDS = 0.25  # how often a wait for the encoder checks for that
 _RECALLED_EXACTLY = 12.0  # in log-odds: above a starter's own prompt, and below an added one
 
 _TAGS = {Event.ENTRANCE: Tag.ENTRANCE, Event.SILENCE: Tag.SILENCE}
@@ -36,7 +41,12 @@ class _Request:
     text: str
     earlier: tuple[str, ...]  # the turns answered before it, newest first
     question: Question | None = None
+    language: Language | None = None
     untried: list[str] | None = None  # its sentences, once the whole has found nothing
+    choices: tuple[str, ...] = ()
+    why: Explanation | None = None  # the whole found nothing
+    judging: asyncio.Task[Verdict | None] | None = None
+    started: float | None = None
     reflected: bool = False
 
 
@@ -46,6 +56,8 @@ class MrdfConversation(Conversation):
         library: Library,
         harvest: Harvest,
         sleeper: Sleeper,
+        pacer: Pacer,
+        meaning: Meaning | None,
         treatments: Sequence[Treatment],
         channel: str,
         seed: int | None,
@@ -53,13 +65,15 @@ class MrdfConversation(Conversation):
         self._library = library
         self._harvest = harvest
         self._sleeper = sleeper
+        self._pacer = pacer
+        self._meaning = meaning
         self._channel = channel
         self._repeatable = seed is not None
         self._random = Random(seed)
         self._search = Search(treatments, self._random)
         self._waiting: deque[_Request] = deque()
         self._opening: Tag | None = None
-        self._corpus = library.corpora[0]
+        self._language = library.languages[0]
         self._last_heard = ""
         self._last_own = ""
         self._topics: deque[str] = deque(maxlen=4)
@@ -105,80 +119,129 @@ class MrdfConversation(Conversation):
 
     async def _step(self) -> list[Output]:
         """One tick of the search, on behalf of the oldest request."""
-        await asyncio.sleep(0)
+        await self._pacer.rest()
         for request in list(self._waiting)[:_MOST_IN_POOL]:
-            request.question = request.question or await self._admit(request.text, request.earlier)
+            request.question = request.question or await self._admit(request)
         request, question = self._waiting[0], self._waiting[0].question
         if not question or (
             question.said and (len(self._waiting) > 1 or len(question.said) >= _MOST_REPLIES)
         ):
             self._close_oldest()  # the talk has moved on
-        elif selected := self._search.tick(question):
+            return []
+        if self._is_slow(request) and not question.said:
+            request.reflected = True
+            return [Cue(CueKind.REFLECTION, self._words_for(Tag.REFLECTION, request))]
+        undecided = question.doubtful and not (question.verdict or question.said)
+        if undecided and self._search.trigger.value < CONFIDENT:
+            await self._await_verdict(request, question)
+            return []
+        with self._pacer.working():
+            selected = self._search.tick(question)
+        if selected:
             self._said.append(selected.lines[0])
             return [Reply(selected.lines[0], explain(selected), request.id or None)]
-        elif self._search.trigger.spent:
-            return await self._give_up(request, question)
-        elif not request.reflected and self._is_busy(question):
-            request.reflected = True
-            return [self._cue(CueKind.REFLECTION, Tag.REFLECTION, question)]
-        return []
+        return await self._give_up(request, question) if self._search.trigger.spent else []
 
-    async def _admit(self, text: str, earlier: Sequence[str]) -> Question:
-        corpus = self._corpus = self._library.corpus_for(text, self._corpus)
+    async def _admit(self, request: _Request) -> Question:
+        self._language = self._library.language_of(request.text, self._language)
+        request.language = request.language or self._language
+        corpus = self._language.corpus
         if self._repeatable:
             await self._sleeper.finish(corpus)
         context = None
-        if corpus.ellipsis(fold(text)):
-            leant_on = next((each for each in earlier if not corpus.ellipsis(fold(each))), None)
+        if corpus.ellipsis(fold(request.text)):
+            leant_on = next((each for each in request.earlier if not corpus.ellipsis(fold(each))), None)
             context = Question(leant_on, corpus, self._choose) if leant_on else None
-        question = Question(text, corpus, self._choose, context)
-        if self._library.is_starter:  # the group's own answer beats the starter's, but never a lesson
-            await self._recall(question)
+        with self._pacer.working():
+            question = Question(request.text, corpus, self._choose, context)
+        if self._meaning and await self._meaning.prepare(None if self._repeatable else 0):
+            question.doubtful = True
+        else:
+            await self._recall_before_starter(question)
         self._search.admit(question)
         return question
+
+    async def _await_verdict(self, request: _Request, question: Question) -> None:
+        request.judging = request.judging or asyncio.create_task(self._judge(request, question))
+        await asyncio.wait([request.judging], timeout=_LOOK_UP_SECONDS)
+        if request.judging.done():
+            verdict = question.verdict = request.judging.result()
+            question.doubtful = verdict is not None
+            if verdict:
+                request.choices = tuple(guess.entry.written for guess in verdict.choices)
+            if not (verdict and verdict.answer):
+                await self._recall_before_starter(question)
+            self._search.trigger.restart(_AFTER_VERDICT)
+
+    async def _judge(self, request: _Request, question: Question) -> Verdict | None:
+        if not self._meaning:
+            return None
+        if request.untried is not None:  # it has read each sentence already, as part of the whole
+            return Verdict(patterned=self._meaning.index.patterned)
+        small_talk = {
+            each.entry.written: log_odds_of(each.score)
+            for each in sorted(question.candidates.values(), key=lambda each: each.score)[-_MOST_SMALL_TALK:]
+            if each.entry and not each.entry.taught and each.score > FLOOR
+        }
+        async with self._pacer.waiting():
+            return await self._meaning.judge(question.written, small_talk)
+
+    async def _recall_before_starter(self, question: Question) -> None:
+        """The group's own answer beats the starter's, but never a lesson."""
+        if self._library.has_small_talk:
+            await self._recall(question)
 
     async def _recall(self, question: Question) -> bool:
         """Put the best answer from chat in the pool, if there is one."""
         question.chat_searched = True
-        if recalled := await self._harvest.recall(question.written, self._channel, self._random):
+        async with self._pacer.waiting():
+            recalled = await self._harvest.recall(question.written, self._channel, self._random)
+        if recalled:
             log_odds = 0.1 + _RECALLED_EXACTLY * recalled.margin**2
             voted = nominate(question, self._search.pool, ("chat", ""), (recalled.reply,), log_odds)
             voted.ancestors = (question.element,)
             voted.step = f"evidence vote: someone once answered “{recalled.prompt}” with it"
         return recalled is not None
 
-    def _is_busy(self, question: Question) -> bool:
-        hard = not question.said and self._search.trigger.value < _BUSY_TRIGGER
-        return hard and question.substitutions > question.corpus.usual_substitutions
+    def _is_slow(self, request: _Request) -> bool:
+        """A run with a seed gets no filler, since its outputs must not depend on the clock."""
+        request.started = request.started or time.monotonic()
+        slow = time.monotonic() - request.started >= _SLOW_SECONDS
+        return slow and not (request.reflected or self._repeatable)
 
     async def _give_up(self, request: _Request, question: Question) -> list[Output]:
-        """With nothing said, first try the chat, and then the turn's sentences one by one."""
-        if not question.said and not question.chat_searched and await self._recall(question):
-            self._search.trigger.restart(FLOOR)
-            return []
-        if request.untried is None:
-            parts = sentences(request.text)
-            request.untried = parts[-_MOST_SENTENCES:] if len(parts) > 1 else []
-        if request.untried and not question.said:
-            self._search.dismiss(question)
-            request.text, request.question = request.untried.pop(), None
-            return []
+        """With nothing said and nothing to offer, first try the chat, and then the sentences one by one."""
+        if not (question.said or request.choices):
+            if not question.chat_searched and await self._recall(question):
+                self._search.trigger.restart(FLOOR)
+                return []
+            if request.untried is None:
+                request.untried, request.why = _to_try_alone(question), explain_miss(question)
+            if request.untried:
+                self._search.dismiss(question)
+                request.text, request.question = request.untried.pop(), None
+                return []
         self._close_oldest()
-        return [] if question.said else [self._cue(CueKind.APOLOGY, Tag.VOID, question)]
+        if question.said:
+            return []
+        why = request.why or explain_miss(question)
+        return [Cue(CueKind.APOLOGY, self._words_for(Tag.VOID, request), why, request.choices)]
 
     def _close_oldest(self) -> None:
-        if question := self._waiting.popleft().question:
-            self._search.dismiss(question)
+        request = self._waiting.popleft()
+        if request.judging:
+            request.judging.cancel()
+        if request.question:
+            self._search.dismiss(request.question)
 
-    def _cue(self, kind: CueKind, tag: Tag, question: Question) -> Cue:
-        if not (lessons := question.corpus.tagged.get(tag)):
-            return Cue(kind)
-        return Cue(kind, "\n".join(self._random.choice(lessons).replies))
+    def _words_for(self, tag: Tag, request: _Request) -> str:
+        lessons = (request.language or self._language).tagged[tag]
+        return "\n".join(self._random.choice(lessons).replies) if lessons else ""
 
     def _speak_first(self) -> Iterator[Output]:
         tag, self._opening = self._opening, None
-        self._corpus = self._library.corpus_for(self._last_heard, self._corpus)
-        if tag and (lessons := self._corpus.tagged.get(tag)):
+        self._language = self._library.language_of(self._last_heard, self._language)
+        if tag and (lessons := self._language.tagged[tag]):
             for line in self._choose(lessons).replies[:_MOST_REPLIES]:
                 if not self._waiting:
                     self._said.append(line)
@@ -192,3 +255,12 @@ class MrdfConversation(Conversation):
             or samples
         )
         return self._random.choice([each for each in fitting if each.replies[0] not in self._said] or fitting)
+
+
+def _to_try_alone(question: Question) -> list[str]:
+    """A turn's last sentences, or only its main one on a server with an FAQ: "Hi!" is not what was asked."""
+    if len(parts := sentences(question.written)) < 2:
+        return []
+    if question.verdict and not question.verdict.patterned:
+        return sorted(parts, key=is_question)[-1:]
+    return parts[-_MOST_SENTENCES:]

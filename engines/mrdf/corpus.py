@@ -3,9 +3,10 @@
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
+from itertools import cycle
 
 from sociolect.engines import Lesson, Lessons, Tag
 from sociolect.engines.mrdf.alignment import (
@@ -29,7 +30,7 @@ _SHORTLIST = 20
 _TELLING_SURPLUS = 2.0
 _MOST_SAMPLES = 3000  # that packs are learnt from; every sample still answers its own prompt
 
-_HABIT = 4.0  # in log-odds, for the corpus that the conversation was already in
+_HABIT = 4.0  # in log-odds, for the language that the conversation was already in
 
 
 @dataclass(slots=True)
@@ -41,16 +42,28 @@ class Entry:
     knowledge: bool = False  # the sentence was given on its own, and not only as a reply
     samples: list[Lesson] = field(default_factory=list)  # those that have it as their prompt
     added: bool = False  # by /teach, so it wins over what was there before
+    taught: bool = False  # by this server, and not the starter's
+
+    @property
+    def written(self) -> str:
+        return self.samples[0].prompt if self.samples else self.sentence
+
+    @property
+    def answer(self) -> str:
+        """The first line that it leads to. Wordings of one lesson have the same."""
+        return self.samples[0].replies[0] if self.samples else self.sentence
 
 
 class Corpus:
-    def __init__(self, lessons: Sequence[Lesson], added: Sequence[Lesson] = ()) -> None:
+    def __init__(
+        self, lessons: Sequence[Lesson], added: Sequence[Lesson] = (), *, taught: bool = True
+    ) -> None:
+        """The `lessons` are the server's own if `taught`, or else the starter's."""
         self.by_text: dict[str, Entry] = {}
-        self.tagged: dict[Tag, list[Lesson]] = {}
         for lesson in lessons:
-            self._take(lesson, added=False)
+            self._take(lesson, added=False, taught=taught)
         for lesson in added:
-            self._take(lesson, added=True)
+            self._take(lesson, added=True, taught=True)
         self.entries = list(self.by_text.values())
         self.fingerprint = hashlib.sha256(repr(self.entries).encode()).hexdigest()
         self.statistics = Statistics(list(self.by_text))
@@ -78,9 +91,6 @@ class Corpus:
             if sample.after and any(pack.ellipsis for pack in self._packs_within(prompt))
         )
         self._longest_ellipsis = 2 * max(map(len, leaning), default=0)
-        work = (sum(len(pack.products) for pack in self._packs_within(prompt)) for prompt, _ in samples)
-        counts = sorted(count for count in work if count) or [0]
-        self.usual_substitutions = counts[len(counts) * 3 // 4]  # three prompts in four lead to no more
 
     def ellipsis(self, text: str) -> float:
         """How surely a folded input leans on the exchange before it. A long one has its own subject."""
@@ -92,13 +102,13 @@ class Corpus:
         known = (text[start:end] for start, end in self.cutting_points.within(text))
         return [self.packs[source] for source in known if source in self.packs]
 
-    def _take(self, lesson: Lesson, added: bool) -> None:
+    def _take(self, lesson: Lesson, *, added: bool, taught: bool) -> None:
         if lesson.tag:
-            self.tagged.setdefault(lesson.tag, []).append(lesson)
             return
         for reply in lesson.replies:
             entry = self._entry(reply)
             entry.sentence = reply
+            entry.taught |= taught and not entry.samples
             if not lesson.prompt:
                 entry.knowledge = True
                 entry.added |= added and not entry.samples
@@ -107,6 +117,7 @@ class Corpus:
             if added and not entry.added:
                 entry.samples, entry.added = [], True
             entry.samples.append(lesson)
+            entry.taught = taught
 
     def _entry(self, written: str) -> Entry:
         text = fold(written)
@@ -156,32 +167,51 @@ class Shortlist:
         return topic, 1 - asked.bits() / (rest.bits() + 1)
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Language:
+    """What is known in one language. Kept apart, its common strings stay common, and its cues are its own."""
+
+    corpus: Corpus
+    tagged: Mapping[Tag, Sequence[Lesson]]
+    grams: Counter[str]
+
+
 class Library:
-    """Kept apart, each language's common strings stay common, and its cues are its own."""
+    """A server's lessons: with the files that it was taught, or else with each language of the starter."""
 
     def __init__(self, lessons: Lessons) -> None:
         """Blocks."""
-        self.is_starter = not lessons.corpus
-        sources = _starter() if self.is_starter else [lessons.corpus]
-        self.corpora = [Corpus(source, lessons.added) for source in sources]
-        self._grams = [_count_grams(source) for source in sources] if len(sources) > 1 else []
+        self.has_small_talk = lessons.starter and not lessons.corpus
+        sources = [lessons.corpus] if lessons.corpus else _starter()
+        if self.has_small_talk:
+            self.corpora = [Corpus(source, lessons.added, taught=False) for source in sources]
+        else:  # a starter that is turned off still gives the words for a cue
+            self.corpora = [Corpus(lessons.corpus, lessons.added)]
+        self.languages = [
+            Language(corpus, _tagged([*source, *lessons.added]), _count_grams(source))
+            for source, corpus in zip(sources, cycle(self.corpora))
+        ]
 
-    def corpus_for(self, text: str, habit: Corpus) -> Corpus:
-        """The corpus whose wording is most like the text's."""
-        if not self._grams:
+    def language_of(self, text: str, habit: Language) -> Language:
+        """The one whose wording is most like the text's."""
+        if len(self.languages) == 1:
             return habit
         folded = fold(text)
-        knowing = [corpus for corpus in self.corpora if folded in corpus.by_text] or self.corpora
-        seen = [gram for gram in sorted(grams(folded)) if any(gram in counts for counts in self._grams)]
+        knowing = [each for each in self.languages if folded in each.corpus.by_text] or self.languages
+        seen = [gram for gram in sorted(grams(folded)) if any(gram in each.grams for each in self.languages)]
 
-        def likelihood(corpus: Corpus) -> float:
-            counts = self._grams[self.corpora.index(corpus)]
-            return _HABIT * (corpus is habit) + sum(math.log(counts[gram] + 0.5) for gram in seen) / 2
+        def likelihood(language: Language) -> float:
+            wording = sum(math.log(language.grams[gram] + 0.5) for gram in seen) / 2
+            return _HABIT * (language is habit) + wording
 
         return max(knowing, key=likelihood)
 
 
-def _starter() -> list[Sequence[Lesson]]:
+def _tagged(lessons: Sequence[Lesson]) -> dict[Tag, list[Lesson]]:
+    return {tag: [lesson for lesson in lessons if lesson.tag is tag] for tag in Tag}
+
+
+def _starter() -> list[tuple[Lesson, ...]]:
     folders = files("sociolect.engines.mrdf").joinpath("starter").iterdir()
     return [read_corpus(folder) for folder in sorted(folders, key=lambda each: each.name) if folder.is_dir()]
 

@@ -218,10 +218,12 @@ class Harvest:
         self._recent_exchanges: deque[Exchange] = deque(maxlen=_MOST_RECENT)
         self._recent = ExchangeIndex.build([])
 
-    async def catch_up(self) -> None:
-        """Learn the exchanges logged since the last time."""
-        if transcripts := await self._archive.logged_after(self._last_key):
-            await asyncio.to_thread(self._learn, transcripts)
+    async def catch_up(self) -> int:
+        """Learn the exchanges logged since the last time. Gives how many turns and exchanges that handled."""
+        if not (transcripts := await self._archive.logged_after(self._last_key)):
+            return 0
+        await asyncio.to_thread(self._learn, transcripts)
+        return sum(len(each.utterances) for each in transcripts) + len(self._recent)
 
     def _learn(self, transcripts: Sequence[Transcript]) -> None:
         pairs = [pair for each in transcripts for pair in each.pairs() if min(pair[1].keys) > self._last_key]

@@ -17,6 +17,7 @@ from statistics import fmean
 from sociolect.engines.lessons import Lesson
 from sociolect.engines.mrdf.alignment import Span, fold
 from sociolect.engines.mrdf.corpus import Corpus, Entry, Shortlist
+from sociolect.engines.mrdf.meaning import Verdict
 from sociolect.engines.mrdf.packs import Pack
 
 CAPACITY = 1000
@@ -47,6 +48,7 @@ class Element:
     span: Span | None = None  # where it lies in the input, if it is a part of it
     covers: int = 0  # a bit for each character of the input that it accounts for
     lines: tuple[str, ...] = ()  # what selecting it says; only a vote makes an element sayable
+    entry: Entry | None = None  # the text of the corpus that was voted for; none for a line from chat
     expires: int = 0
 
     def lineage(self) -> Iterator[Element]:
@@ -131,6 +133,8 @@ class Question:
         self.substitutions = 0
         self.chat_searched = False
         self.is_context = False  # it is in the pool only to be leant on
+        self.doubtful = False  # until the meaning vote is cast, only a confident answer may be said
+        self.verdict: Verdict | None = None  # what that vote goes by
         self.counted = -1  # the findings at the last evidence vote
         self.recount_at = 0
         self._choose = choose
@@ -178,6 +182,10 @@ class Question:
 def score_of(log_odds: float) -> float:
     """Even odds are the floor, and each tick of the trigger's fall is an equal step in log-odds."""
     return FLOOR * math.exp(log_odds / _LOG_ODDS_SCALE)
+
+
+def log_odds_of(score: float) -> float:
+    return _LOG_ODDS_SCALE * math.log(score / FLOOR)
 
 
 class Trigger:

@@ -4,10 +4,19 @@ from collections.abc import Sequence
 from random import Random
 
 from sociolect.engines import Explanation
-from sociolect.engines.mrdf.pool import Element, Pool, Question, Trigger
-from sociolect.engines.mrdf.treatments import EvidenceVote, Merge, Split, Substitute, Treatment, Vote
+from sociolect.engines.mrdf.pool import FLOOR, Element, Pool, Question, Trigger
+from sociolect.engines.mrdf.treatments import (
+    CONFIDENT,
+    EvidenceVote,
+    MeaningVote,
+    Merge,
+    Split,
+    Substitute,
+    Treatment,
+    Vote,
+)
 
-TREATMENTS: Sequence[Treatment] = (Split(), Substitute(), Merge(), Vote(), EvidenceVote())
+TREATMENTS: Sequence[Treatment] = (Split(), Substitute(), Merge(), Vote(), EvidenceVote(), MeaningVote())
 
 _SELECT_DRAWS = 16
 _AS_GOOD = 0.8  # of the first reply's score
@@ -46,7 +55,7 @@ class Search:
 
     def _select(self, question: Question) -> Element | None:
         for element in self.pool.draw(_SELECT_DRAWS, sayable=True):
-            if element.question is question and element.score > self.trigger.value and _may_follow(element):
+            if element.question is question and element.score > self.trigger.value and _may_say(element):
                 self.pool.remove(element)
                 self.trigger.reset()
                 question.said.append(element)
@@ -58,11 +67,16 @@ class Search:
         return None
 
 
-def _may_follow(element: Element) -> bool:
-    """After a reply comes the rest of its sample, or what fills the same slot on the same evidence."""
+def _may_say(element: Element) -> bool:
+    """After a reply comes the rest of its sample, or what fills the same slot on the same evidence.
+
+    Before the meaning vote, neither a guess nor the starter may go ahead of a lesson that it might find.
+    """
     question = element.question
     if not question.said:
-        return True
+        return not question.doubtful or (
+            element.score > CONFIDENT and bool(element.entry and element.entry.taught)
+        )
     last = question.said[-1]
     if last.lines[1:]:
         return element.ancestors == (last,)
@@ -77,13 +91,29 @@ def _may_follow(element: Element) -> bool:
 
 
 def explain(reply: Element) -> Explanation:
+    """Words the chain from an input to its reply, for /why."""
     question = reply.question
     steps = [_step(element) for element in reply.lineage()]
     steps.append(f"select: its score of {reply.score:.0f} beat the trigger")
     said = {element.lines[0] for element in question.said}
-    others = sorted(question.candidates.values(), key=lambda element: -element.score)
+    sayable = (element for element in question.candidates.values() if element.score > FLOOR)
+    others = sorted(sayable, key=lambda element: -element.score)
     runners_up = dict.fromkeys(element.lines[0] for element in others if element.lines[0] not in said)
     return Explanation(tuple(dict.fromkeys(steps)), runners_up=tuple(runners_up)[:_MOST_RUNNERS_UP])
+
+
+def explain_miss(question: Question) -> Explanation:
+    """Words why nothing was said, for /why."""
+    steps, verdict = [_step(question.element)], question.verdict
+    if verdict and verdict.guesses:
+        steps += [f"meaning vote: {guess}" for guess in verdict.guesses[:2]]
+    elif nearest := next(iter(question.shortlist.matches), None):
+        steps.append(f"evidence vote: “{nearest.entry.written}” is nearest, and shares too little with it")
+    else:
+        steps.append("evidence vote: nothing that I know shares its words")
+    close = verdict and verdict.choices
+    steps.append(f"select: {'those two were too close to choose' if close else 'nothing beat the trigger'}")
+    return Explanation(tuple(steps))
 
 
 def _step(element: Element) -> str:

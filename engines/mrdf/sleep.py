@@ -3,8 +3,6 @@ and catch up on the chat.
 """
 
 import asyncio
-import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import pairwise
@@ -17,6 +15,8 @@ from sociolect.engines.logs import get_logger
 from sociolect.engines.mrdf.alignment import LONGEST_FRAGMENT, Run, cut, shared_runs
 from sociolect.engines.mrdf.corpus import Corpus, Entry
 from sociolect.engines.mrdf.harvest import Harvest
+from sociolect.engines.mrdf.pacing import Pacer
+from sociolect.engines.mrdf.vectors import replace_file
 
 _NEIGHBOURS = 6
 _LEAST_SURPLUS = 6.0
@@ -30,6 +30,8 @@ logger = get_logger(__name__)
 
 _FILE = "mined.json"
 _SAVE_EVERY = 2000  # entries
+# Catching up rebuilds the index of recent exchanges. In a busy chat, it would do nothing else.
+_HANDLED_A_SECOND = 200  # turns and exchanges
 
 
 class Miner:
@@ -115,13 +117,14 @@ class Mine:
         """How many stored texts have been gone through."""
         return sum(miner.position for miner in self.miners.values())
 
-    async def step(self) -> bool:
+    async def step(self, pacer: Pacer) -> bool:
         """Mine one text, or save. False when there is nothing left to do."""
         miner = next((miner for miner in self.miners.values() if not miner.done), None)
         if self.mined - self._saved >= (_SAVE_EVERY if miner else 1):
             await self._save()
         elif miner:
-            miner.step()
+            with pacer.working():
+                miner.step()
             await asyncio.sleep(0)
         return miner is not None
 
@@ -134,14 +137,7 @@ class Mine:
         await asyncio.to_thread(self._write, _Notes(format=1, corpora=progress))
 
     def _write(self, notes: _Notes) -> None:
-        self._cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-        handle, name = tempfile.mkstemp(dir=self._cache)
-        try:
-            with os.fdopen(handle, "w") as file:
-                file.write(notes.model_dump_json())
-            Path(name).replace(self._cache / _FILE)
-        finally:
-            Path(name).unlink(missing_ok=True)
+        replace_file(self._cache / _FILE, notes.model_dump_json().encode())
 
     def _restore(self) -> None:
         # What is missing, damaged or of another format is simply mined again.
@@ -157,11 +153,13 @@ class Mine:
 class Sleeper:
     """Its task ends as soon as there is an input or nothing left to do, and activity starts it again."""
 
-    def __init__(self, mine: Mine, harvest: Harvest, turns: asyncio.Lock) -> None:
+    def __init__(self, mine: Mine, harvest: Harvest, turns: asyncio.Lock, pacer: Pacer) -> None:
         """All servers' sleepers share `turns`, so that the event loop carries one step at a time."""
         self.mine = mine
         self._harvest = harvest
         self._turns = turns
+        self._pacer = pacer
+        self._resting: asyncio.TimerHandle | None = None  # after catching up on a busy chat
         self._task: asyncio.Task[None] | None = None
         self._inputs = 0
         self._chat_moved = False
@@ -195,12 +193,14 @@ class Sleeper:
 
     async def close(self) -> None:
         self._closed = True
+        if self._resting:
+            self._resting.cancel()
         await self.settle()
 
     async def _sleep(self) -> None:
         try:
-            while await self._step() or (self._chat_moved and self._is_idle):
-                pass
+            while await self._step() or (self._chat_moved and self._is_idle and not self._resting):
+                await self._pacer.rest()
         except Exception:
             logger.exception("MRDF could not go on learning in its sleep")
 
@@ -212,8 +212,14 @@ class Sleeper:
         async with self._turns:
             if not self._is_idle:
                 return False
-            if self._chat_moved:
+            if self._chat_moved and not self._resting:
                 self._chat_moved = False
-                await self._harvest.catch_up()
+                seconds = await self._harvest.catch_up() / _HANDLED_A_SECOND
+                if seconds > 1 and not self._closed:
+                    self._resting = asyncio.get_running_loop().call_later(seconds, self._rested)
                 return True
-            return await self.mine.step()
+            return await self.mine.step(self._pacer)
+
+    def _rested(self) -> None:
+        self._resting = None
+        self.nudge()

@@ -22,7 +22,6 @@ from sociolect.engines.mrdf.harvest import (
 
 _MOST_EXCHANGES = 250_000
 _HELD_OUT = 300
-_SAMPLES = 3
 _TOLERANCE = 0.1
 _READING_SHARE = 0.6  # of the time
 
@@ -68,7 +67,6 @@ def train(job: TrainingJob) -> TrainingReport:
         messages=Counter(group for keys, group in used.items() for _ in keys),
         before=before,
         after=after,
-        samples=[(prompt.text, "", answer) for (prompt, _), answer in answers[:_SAMPLES]],
         notes=notes,
     )
 

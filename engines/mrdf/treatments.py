@@ -9,6 +9,7 @@ from typing import ClassVar, Protocol
 from sociolect.engines.mrdf import evidence
 from sociolect.engines.mrdf.alignment import cut, fold, join
 from sociolect.engines.mrdf.corpus import Match
+from sociolect.engines.mrdf.meaning import Verdict
 from sociolect.engines.mrdf.pool import LIFESPAN, Element, Pool, Question, score_of
 
 _MOST_MERGES = 24
@@ -20,6 +21,7 @@ _EXACT_ADDED_PROMPT = 13.0
 _BUILT = 0.5
 _ADDED_BONUS = 2.0
 
+CONFIDENT = score_of(8.5)  # a taught answer above this does not wait for the meaning vote
 _RECOUNT_TICKS = 6
 
 
@@ -145,6 +147,8 @@ class Vote:
         question = element.question
         if element.span or element.covers != question.element.covers or element.text in question.built:
             return
+        if question.verdict and not question.doubtful:
+            return  # the meaning vote has had the last word
         entry = question.corpus.by_text.get(element.text)
         if not entry or not entry.sentence:
             return
@@ -152,13 +156,14 @@ class Vote:
         lines: tuple[str, ...] = (entry.sentence,)
         log_odds = _BUILT
         if element.ancestors == (question.element,):
-            prompt = question.corpus.by_text[question.text]
+            entry = question.corpus.by_text[question.text]
             lines, log_odds = (
-                question.answer_to(prompt),
-                _EXACT_ADDED_PROMPT if prompt.added else _EXACT_PROMPT,
+                question.answer_to(entry),
+                _EXACT_ADDED_PROMPT if entry.added else _EXACT_PROMPT,
             )
         voted = nominate(question, pool, ("exact", element.text), lines, log_odds)
         voted.ancestors, voted.step = (element,), "vote: it is a permitted sentence"
+        voted.entry = entry
 
 
 class EvidenceVote:
@@ -169,6 +174,8 @@ class EvidenceVote:
     def __call__(self, element: Element, pool: Pool) -> None:
         question = element.question
         if question.is_context or pool.now < question.recount_at or question.counted == question.findings:
+            return
+        if question.verdict and not question.doubtful:
             return
         question.counted, question.recount_at = question.findings, pool.now + _RECOUNT_TICKS
         analysis = evidence.Analysis(question)
@@ -197,10 +204,43 @@ class EvidenceVote:
         if log_odds > 0:
             log_odds = _squeeze(log_odds + _ADDED_BONUS * match.entry.added)
         voted = nominate(question, pool, key, lines, log_odds)
+        voted.entry = match.entry
         voted.ancestors = _support(question, match.entry.text, found.products)
         shared = ", ".join(f"“{question.text[run.left :][: run.size].strip()}”" for run in sorted(match.runs))
         subject = "it" if kind == "sentence" else f"its prompt, “{match.entry.samples[0].prompt}”,"
         voted.step = f"evidence vote: {subject} shares {shared} with the input"
+
+
+class MeaningVote:
+    """Votes for the lesson that a doubtful input means, and against guesses that only share its letters.
+
+    The encoder takes its time, so the conversation fetches the verdict and leaves it on the question.
+    """
+
+    draws: ClassVar[int] = 2
+
+    def __call__(self, element: Element, pool: Pool) -> None:
+        question, verdict = element.question, element.question.verdict
+        if not (verdict and question.doubtful):
+            return
+        question.doubtful = False
+        for key, candidate in list(question.candidates.items()):
+            if not self._stands(candidate, verdict):
+                pool.remove(question.candidates.pop(key))
+        if guess := verdict.answer:
+            entry = guess.entry
+            lines = question.answer_to(entry) if entry.samples else (entry.sentence,)
+            voted = nominate(question, pool, ("meaning", entry.text), lines, _squeeze(guess.log_odds))
+            voted.entry, voted.ancestors, voted.step = entry, (question.element,), f"meaning vote: {guess}"
+
+    def _stands(self, candidate: Element, verdict: Verdict) -> bool:
+        entry, confident = candidate.entry, candidate.score > CONFIDENT
+        leans = candidate.question.context is not None  # on the exchange before, which the encoder can't see
+        if entry and entry.taught:
+            return confident or leans or entry.knowledge or (verdict.patterned and not entry.added)
+        if verdict.answer or (verdict.choices and not confident):
+            return False
+        return confident or leans or entry is None or entry.written in verdict.small_talk
 
 
 def _squeeze(log_odds: float) -> float:

@@ -77,6 +77,10 @@ def sentences(text: str) -> list[str]:
     return [line.strip() for line in "".join(marked).splitlines() if any(map(str.isalnum, line))]
 
 
+def is_question(sentence: str) -> bool:
+    return sentence.rstrip().endswith(("?", "？", "؟"))
+
+
 @lru_cache(maxsize=8192)
 def _is_stop(character: str) -> bool:
     return any(stop in unicodedata.name(character, "") for stop in _STOPS)

@@ -1,6 +1,15 @@
+import math
+
 import pytest
 
+from sociolect.engines.mrdf import conversation
 from tests.mrdf.talk import Archive, load, shop
+
+
+@pytest.fixture(autouse=True)
+def no_fillers(monkeypatch):
+    """However slow the machine is."""
+    monkeypatch.setattr(conversation, "_SLOW_SECONDS", math.inf)
 
 
 @pytest.fixture
@@ -8,8 +17,8 @@ async def opened(tmp_path):
     """Loads models that share one cache, and closes them afterwards."""
     models = []
 
-    async def open_model(archive, version=None):
-        models.append(await load(archive, tmp_path / "cache", version))
+    async def open_model(archive, version=None, encoder=None):
+        models.append(await load(archive, tmp_path / "cache", version, encoder))
         return models[-1]
 
     yield open_model

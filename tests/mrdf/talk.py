@@ -33,8 +33,8 @@ class Archive:
         return self.taught
 
 
-async def load(archive, cache, version=None):
-    return await MrdfEngine(EngineOptions(), cache).load(Home(version, cache, archive))
+async def load(archive, cache, version=None, encoder=None):
+    return await MrdfEngine(EngineOptions(), cache).load(Home(version, cache, archive, encoder=encoder))
 
 
 def asking(text, id=""):

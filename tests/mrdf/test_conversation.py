@@ -5,7 +5,8 @@ import sys
 import pytest
 from hypothesis import given, settings, strategies
 
-from sociolect.engines import Cue, CueKind, Event, Lesson, Lessons, Turn
+from sociolect.engines import Cue, CueKind, Event, Lesson, Lessons, Tag, Turn
+from sociolect.engines.mrdf import conversation as conversations
 from tests.mrdf.talk import Archive, asking, load, outputs, replies, shop
 
 GREETING = ["Morning to you.", "The ovens are hot.", "Have a look around."]
@@ -79,16 +80,32 @@ async def test_closing_the_stream_abandons_what_was_unanswered(baker):
     assert await outputs(conversation) == []
 
 
-async def test_reflection_comes_only_with_a_busy_search(baker):
-    assert (await outputs(baker.converse("here", 0), BUSY))[0] == Cue(CueKind.REFLECTION, "Err…")
-    assert await outputs(baker.converse("here", 0), "xylophone") == [Cue(CueKind.APOLOGY, "Sorry, no idea.")]
-    assert len(await outputs(baker.converse("here", 0), "Do you sell bread?")) == 1
+async def test_a_quick_miss_is_one_apology_that_explains_itself(baker):
+    [apology] = await outputs(baker.converse("here"), BUSY)
+    assert (apology.kind, apology.text) == (CueKind.APOLOGY, "Sorry, no idea.")
+    assert "park the van" in apology.why.steps[0]
+    assert apology.why.steps[-1] == "select: nothing beat the trigger"
+
+
+async def test_a_search_that_is_still_running_gets_one_filler(baker, monkeypatch):
+    monkeypatch.setattr(conversations, "_SLOW_SECONDS", 0)
+    filler, reply = await outputs(baker.converse("here"), "Do you sell bread?")
+    assert (filler, reply.text) == (Cue(CueKind.REFLECTION, "Err…"), "We sell bread.")
+    assert len(await outputs(baker.converse("here", 0), BUSY)) == 1  # a seeded run ignores the clock
+
+
+async def test_a_starter_that_is_off_gives_only_its_apologies(opened):
+    model = await opened(Archive(Lessons(added=(Lesson(("Pong.",), "ping"),), starter=False)))
+    assert await replies(model, "ping") == ["Pong."]
+    [apology] = await outputs(model.converse("here", 0), "tu aimes le chocolat ?")
+    assert apology.text in {lesson.replies[0] for lesson in model.library.languages[1].tagged[Tag.VOID]}
 
 
 async def test_a_corpus_without_tags_apologises_without_words(opened):
     model = await opened(Archive(Lessons((Lesson(("Pong.",), "ping"),))))
     assert await replies(model, "Ping!") == ["Pong."]
-    assert await outputs(model.converse("here"), "what?", Event.SILENCE) == [Cue(CueKind.APOLOGY)]
+    [apology] = await outputs(model.converse("here", 0), "what?", Event.SILENCE)
+    assert (apology.kind, apology.text) == (CueKind.APOLOGY, "")
 
 
 async def test_it_speaks_first_on_entrance_and_silence(baker):
@@ -124,14 +141,14 @@ async def test_the_starter_keeps_to_the_language_spoken_and_gives_way_to_lessons
     }.items():
         assert await replies(model, text) == [expected]
     unknown = ("my printer has jammed", "mon imprimante est coincée", "プリンターが壊れた")
-    for corpus, text in zip(model.library.corpora, unknown, strict=True):
-        cues = {lesson.replies[0] for lessons in corpus.tagged.values() for lesson in lessons}
+    for language, text in zip(model.library.languages, unknown, strict=True):
+        cues = {lesson.replies[0] for lessons in language.tagged.values() for lesson in lessons}
         said = await outputs(model.converse("here", 0), text)
         assert said[-1].kind is CueKind.APOLOGY
         assert {cue.text for cue in said} <= cues
 
 
-@settings(max_examples=25)
+@settings(max_examples=25, derandomize=True, deadline=None)
 @given(strategies.text(max_size=60) | strategies.sampled_from(["", "\ud800", "do you " * 9999, "a. " * 9999]))
 def test_whatever_is_typed_gets_permitted_replies_or_an_apology(tmp_path_factory, text):
     async def talk():

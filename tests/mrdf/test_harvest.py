@@ -11,7 +11,7 @@ from sociolect.engines import (
     Turn,
     Utterance,
 )
-from sociolect.engines.mrdf import MrdfEngine
+from sociolect.engines.mrdf import MrdfEngine, harvest, sleep
 from tests.mrdf.talk import Archive, replies, shop
 
 WIFI = "what's the wifi password at the cabin", "look behind the marmalade"
@@ -95,6 +95,19 @@ async def test_it_learns_as_chat_goes_on(archive, opened):
     assert await replies(await opened(archive), LIFT[0]) == [LIFT[1]]
 
 
+async def test_a_busy_chat_is_caught_up_on_now_and_then_and_only_its_newest_exchanges_are_kept(
+    archive, opened, monkeypatch
+):
+    monkeypatch.setattr(harvest, "_MOST_RECENT", 50)
+    monkeypatch.setattr(sleep, "_HANDLED_A_SECOND", 0.01)
+    model = await opened(archive)
+    for exchanges in ([WIFI, *((f"ping {number}", "pong") for number in range(50))], [LIFT]):
+        archive.logged.append(chat(archive, *exchanges))
+        model.converse("here").hear(Turn("bob", "chat"))
+        await model.sleeper.settle()
+    assert [await replies(model, text) for text in (WIFI[0], "ping 49", LIFT[0])] == [[], ["pong"], []]
+
+
 def test_the_report_scores_prompts_with_their_own_answers_hidden(archive, train):
     first = chat(archive, WIFI, LIFT)
     version, report = train(first)
@@ -102,7 +115,7 @@ def test_the_report_scores_prompts_with_their_own_answers_hidden(archive, train)
     _, report = train(first, chat(archive, WIFI), current=version)
     assert report.better
     assert (report.before["answered"], report.after["answered"]) == (1 / 3, 2 / 3)
-    assert report.samples[0] == (WIFI[0], "", WIFI[1])
+    assert not report.samples  # they would be real lines
 
 
 def test_a_version_that_knows_no_more_or_much_less_is_not_better(archive, train):

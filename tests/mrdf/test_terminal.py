@@ -32,3 +32,9 @@ def test_imported_chat_is_quoted_until_its_author_is_forgotten(sociolect, tmp_pa
     assert answers(sociolect, lines[0]["text"]) == [[lines[1]["text"]]]
     sociolect("forget", "bob")
     assert answers(sociolect, lines[0]["text"]) == [[]]
+
+
+def test_teach_takes_a_spreadsheet_and_turns_the_starter_off(sociolect, tmp_path):
+    (tmp_path / "faq.csv").write_text("Question;Answer\nWhen is quiz night?;Mondays.\n")
+    assert "Learnt 1 lesson." in sociolect("teach", "faq.csv", "--no-starter").stdout
+    assert answers(sociolect, "when is quiz night", "Do you like cats?") == [["Mondays."], []]
