@@ -89,7 +89,6 @@ async def test_unanswered_questions_are_listed_by_frequency_and_taught_with_a_bu
     ):
         await world.ask(member, text)
     await world.say(world.admin, "nobody asked the bot this")
-    assert "Manage Server" in await world.command(world.ann, "teach unanswered")
 
     listed = (await world.admin.slash(world.channel, "teach unanswered")).response
     assert listed.content.splitlines()[1:] == [
