@@ -11,6 +11,7 @@ import asyncio
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from scipy.optimize import minimize
@@ -34,6 +35,7 @@ class Case:
     origin: str
     kind: str
     answerable: bool
+    guesses: list[meaning.Guess]
     signs: np.ndarray  # (guess, sign)
     right: np.ndarray  # (guess,)
 
@@ -63,7 +65,7 @@ async def cases(origin, kind, lessons, questions, encoder, small_talk=None):
         guesses = await index.guesses(question["input"], rival)
         signs = np.array([[guess.signs[name] for name in meaning.WEIGHTS] for guess in guesses])
         right = np.array([guess.entry.answer in question["accept"] for guess in guesses])
-        found.append(Case(origin, kind, bool(taught & set(question["accept"])), signs, right))
+        found.append(Case(origin, kind, bool(taught & set(question["accept"])), guesses, signs, right))
     return found
 
 
@@ -108,21 +110,24 @@ def fit(cases):
     return minimize(loss, np.zeros(signs.shape[1]), jac=True, method="L-BFGS-B").x
 
 
+def outcome(case, weights):
+    """Whether the vote would answer, and whether rightly."""
+    with patch.object(meaning, "WEIGHTS", dict(zip(meaning.WEIGHTS, weights, strict=True))):
+        answer = meaning.Verdict(meaning.best_of_each(case.guesses)).answer
+    return answer is not None, answer is not None and case.right[case.guesses.index(answer)]
+
+
 def report(cases):
-    best = []  # each FAQ question's best log-odds, whether that guess is right, and whether any could be
-    for origin in dict.fromkeys(case.origin for case in cases if case.kind == "faq"):
-        weights = fit([case for case in cases if case.origin != origin])
-        for case in (case for case in cases if (case.origin, case.kind) == (origin, "faq")):
-            log_odds = case.signs @ weights
-            best.append((log_odds.max(), case.right[log_odds.argmax()], case.answerable))
-    log_odds, right, answerable = np.array(sorted(best, reverse=True)).T
-    said = np.searchsorted(np.cumsum(1 - right), MOST_WRONG * len(best))
-    weights = fit(cases)
-    weights[0] -= log_odds[said]
-    for name, weight in zip(meaning.WEIGHTS, weights, strict=True):
+    faq = [case for case in cases if case.kind == "faq"]
+    without = {name: fit([c for c in cases if c.origin != name]) for name in {case.origin for case in faq}}
+    for bias in np.outer(np.arange(1, -2, -0.1), np.arange(len(meaning.WEIGHTS)) == 0):
+        said, right = np.array([outcome(case, without[case.origin] + bias) for case in faq]).T
+        if (wrong := np.mean(said & ~right)) <= MOST_WRONG:
+            break
+    for name, weight in zip(meaning.WEIGHTS, fit(cases) + bias, strict=True):
         print(f'"{name}": {weight:.1f},')
-    found = right[:said].sum() / answerable.sum()
-    print(f"Each set left out in turn: {found:.1%} found at {MOST_WRONG:.1%} wrong")
+    found = right.sum() / sum(case.answerable for case in faq)
+    print(f"Each set left out in turn: {found:.1%} found, {wrong:.1%} wrong")
 
 
 async def main():

@@ -4,14 +4,12 @@ import asyncio
 import io
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import discord
 from discord import app_commands
 from discord.ext import commands
 
-from sociolect.bot.chat.bursts import spoken
 from sociolect.bot.cogs.base import MAX_CHOICES, AdminCog, Buttons, Refused, report, server_of
 from sociolect.bot.cogs.sending import UNDELIVERED, answer, answer_at_length, literal
 from sociolect.bot.imports.lessons import (
@@ -21,7 +19,6 @@ from sociolect.bot.imports.lessons import (
     read_sheet,
     write_sheet,
 )
-from sociolect.bot.message import Message
 from sociolect.bot.ops.unanswered import Topic, unanswered
 from sociolect.bot.store import lessons
 from sociolect.bot.wording import counted
@@ -98,7 +95,7 @@ class TeachCog(AdminCog, commands.GroupCog, group_name="teach"):
         server = server_of(interaction)
         misses = await lessons.misses(self.app.db, server, _ENGINE)
         readable = {id for id in {miss.conversation for miss in misses} if await _may_read(interaction, id)}
-        misses = [_as_heard(miss) for miss in misses if miss.conversation in readable]
+        misses = [miss for miss in misses if miss.conversation in readable]
         topics = []
         if misses:
             model = await self.app.models.get(server, _ENGINE)
@@ -220,10 +217,6 @@ async def _may_read(interaction: discord.Interaction[Any], conversation: str) ->
                 await channel.fetch_member(member.id)  # raises unless they are in it
             return True
     return False
-
-
-def _as_heard(miss: lessons.Miss) -> lessons.Miss:
-    return replace(miss, text=spoken([Message(miss.conversation, "", miss.author, "", miss.text)]))
 
 
 def _describe_topic(number: int, topic: Topic) -> str:

@@ -1,10 +1,11 @@
 """What people asked and got no answer to, with rewordings grouped. Nothing here is stored."""
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ _SAME_MEANING = 0.72  # the cosine of two sentences
 _SAME_SPELLING = 0.75  # the cosine of their letter triples
 _MOST_TRIPLES = 4096
 _MOST_CHECKS = 60
+_MENTION = re.compile(r"<(?:@[!&]?|#)\d+>[,:]? ?")
 
 
 @dataclass(slots=True)
@@ -38,7 +40,8 @@ async def unanswered(misses: Sequence[Miss], model: Model, encoder: Encoder | No
     """The most frequent topics, leaving out wordings that the model has since learnt to answer."""
     by_wording: dict[str, list[Miss]] = {}
     for miss in misses:
-        by_wording.setdefault(plain(miss.text), []).append(miss)
+        text = _MENTION.sub("", miss.text).strip()
+        by_wording.setdefault(plain(text), []).append(replace(miss, text=text))
     wordings = sorted((each for text, each in by_wording.items() if text), key=len, reverse=True)
     texts = [" ".join(spelled_words(wording[0].text)) for wording in wordings]
     vectors = await encoder.encode(texts) if encoder and texts else None

@@ -28,22 +28,23 @@ logger = get_logger(__name__)
 # One set for every language, fitted by benchmarks/mrdf_fit.py.
 WEIGHTS: Mapping[str, float] = {
     "lesson": -3.2,
-    "near prompt": 2.2,
-    "near answer": 2.0,
-    "near both": 5.0,  # the prompt and its answer, read as one text
-    "vague": -4.4,  # the lesson is near to anything
-    "behind": -7.8,  # the nearest lesson
-    "ahead": 4.7,  # of all the others
-    "few lessons": -1.4,  # among which it is easy to be ahead
+    "near prompt": 3.0,
+    "near answer": 1.7,
+    "near both": 4.7,  # the prompt and its answer, read as one text
+    "vague": -4.3,  # the lesson is near to anything
+    "behind": -7.4,  # the nearest lesson
+    "ahead": 4.5,  # of all the others
+    "few lessons": -1.5,  # among which it is easy to be ahead
     "letters shared": 2.8,  # rare runs of letters
-    "letters alike": -6.6,  # their share of the question: a near miss copies more than a rewording does
-    "same words": 2.7,  # but for function words, greetings and typos
-    "unmatched": -0.8,  # the question's most telling word that the lesson has nothing like
-    "swapped": -2.9,  # "movie" for "game", in the same frame
-    "other kind": -5.1,  # it asks where, and the lesson says when
-    "left out": -1.0,  # of the message, by reading one clause
+    "letters alike": -6.2,  # their share of the question: a near miss copies more than a rewording does
+    "same words": 2.2,  # but for function words, greetings and typos
+    "unmatched": -0.6,  # the question's most telling word that the lesson has nothing like
+    "swapped": -2.6,  # "movie" for "game", in the same frame
+    "both lack": -1.7,  # alike, but each has a telling word that the other has nothing like
+    "in the answer": 1.2,  # a telling word that the prompt lacks
+    "other kind": -5.0,  # it asks where, and the lesson says when
     "small talk": -1.0,  # the starter has an answer
-    "patterned": -4.6,  # the lesson is one of many that differ by a word
+    "patterned": -4.4,  # the lesson is one of many that differ by a word
 }
 
 # All in log-odds.
@@ -185,16 +186,13 @@ class LessonIndex:
         if (sentence_vectors := await self._cache.encode(list(map(_joined, readings)))) is None:
             return None
         found: list[Guess] = []
-        whole = 0.0
+        common = {
+            "lesson": 1.0,
+            "small talk": math.log1p(max(0.0, small_talk)),
+            "few lessons": math.log(12 / min(12, max(3, self._size))),
+        }
         for words, vector in zip(readings, sentence_vectors, strict=True):
             asked = self._weighed(words, np.array([vectors[word] for word in words]))
-            whole = whole or float(asked.weights.sum())
-            common = {
-                "lesson": 1.0,
-                "left out": max(0.0, 1 - float(asked.weights.sum()) / whole) if whole else 0.0,
-                "small talk": math.log1p(max(0.0, small_talk)),
-                "few lessons": math.log(12 / min(12, max(3, self._size))),
-            }
             found += self._weigh(asked, vector, common)
             await asyncio.sleep(0)
         return found
@@ -216,6 +214,7 @@ class LessonIndex:
             (to_prompt, like_prompt), (to_answer, like_answer) = _align(asked, prompt), _align(asked, answer)
             unmatched = asked.weights * (1 - np.hstack([to_prompt, to_answer]).max(axis=1))
             unspelled = asked.weights * (1 - np.hstack([like_prompt, like_answer]).max(axis=1))
+            unasked = prompt.weights * (1 - to_prompt.max(axis=0))
             frame = LCSseq.normalized_similarity(asked.plain, prompt.plain)
             offered = np.maximum(self._kinds @ self._prompts[at], self._kinds @ self._wholes[at]).clip(0)
             lacks = (asked.weights * (1 - like_prompt.max(axis=1))).max()
@@ -232,6 +231,10 @@ class LessonIndex:
                 "same words": _ramp(to_prompts[at], 0.85, 1) * max(0, 1 - 2 * max(lacks, adds)),
                 "unmatched": unmatched.max(),
                 "swapped": frame * unspelled.max(),
+                "both lack": alike[place] * min(unmatched.max(), unasked.max()),
+                "in the answer": max(
+                    0, (asked.weights * (to_answer.max(axis=1) - to_prompt.max(axis=1))).max()
+                ),
                 "other kind": max(0, (self._kinds @ vector - offered).max()),
                 "patterned": self.patterned and not self.entries[at].added,
             }
@@ -272,6 +275,8 @@ class LessonIndex:
     def _weighed(self, words: Sequence[str], vectors: Vectors) -> _Words:
         plains = list(map(plain, words))
         content = _ramp(1 - (vectors @ self._function_words.T).max(axis=1), 0.12, 0.36)
+        # A name that the encoder doesn't know looks like a function word to it, but those are short.
+        content = np.maximum(content, 0.8 * _ramp(np.array([len(word) for word in words]), 5, 8))
         rarity = np.array([self._rarity(self._word_counts[word]) for word in plains], np.float32)
         own = _unit(vectors - np.outer(vectors @ self._generic, self._generic))
         return _Words(words, plains, own, content * rarity)
