@@ -51,6 +51,7 @@ class PrivacyCog(Cog, commands.GroupCog, group_name="privacy"):
             else "If you are in a chat imported from another app, an admin can link its voice to you or undo "
             "the import, and my operator can erase you from it.",
         ]
+        lines += filter(None, [await self.app.models.disclosure(name) for name in settings.offered_engines])
         if settings.privacy.policy_url:
             lines.append(f"Privacy policy, and where to report a problem: {settings.privacy.policy_url}")
         await self.tell(interaction, "\n".join(lines))

@@ -33,7 +33,7 @@ class LlmOptions(EngineOptions):
     model: str | None = Field(None, description="The model's name on that server. Set both to offer `llm`")
     temperature: float = Field(0.5, ge=0, le=1.5, description="Higher is livelier, and less often right")
     timeout_seconds: float = Field(
-        90.0, gt=0, le=600, description="The most that one reply may take, loading the model included"
+        90.0, gt=0, le=110, description="The most that one reply may take, loading the model included"
     )
 
     @field_validator("url")
