@@ -72,6 +72,11 @@ class Models:
             )
         return self._engines[name]
 
+    async def disclosure(self, name: str) -> str:
+        """Where the engine sends members' messages, if that is off this machine."""
+        await asyncio.to_thread(engine_class, name)  # importing it would hold up the loop
+        return self.engine(name).disclosure()
+
     def memory(self, server: str) -> StoredMemory:
         if server not in self._memories:
             use_logs = self._settings.training.use_discord_logs

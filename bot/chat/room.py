@@ -20,7 +20,18 @@ from sociolect.bot.settings import Settings
 from sociolect.bot.store import channels, lessons, log, voices
 from sociolect.bot.store.database import Database
 from sociolect.bot.store.log import BatchedLog
-from sociolect.engines import Conversation, Cue, CueKind, Event, Explanation, Model, Output, Reply, Turn
+from sociolect.engines import (
+    Conversation,
+    Cue,
+    CueKind,
+    Event,
+    Explanation,
+    Model,
+    Output,
+    Reply,
+    Turn,
+    Unavailable,
+)
 from sociolect.engines.logs import get_logger, log_failure, logging_failure
 
 logger = get_logger(__name__)
@@ -31,6 +42,7 @@ HUNG_SECONDS = 120.0  # an engine that yields nothing for this long has hung
 _CONTEXT_MESSAGES = 30
 _GUARD_MESSAGES = 8
 _CONTEXT_SECONDS = 24 * 3600
+_OUTAGE_SECONDS = 30 * 60  # after which a channel is told again that its engine is still down
 _SLOW_LOAD_SECONDS = 15.0
 _MAX_PAUSE = 5.0
 _GUARD_SLOTS = 2
@@ -89,6 +101,7 @@ class Room:
         self._model: Model | None = None  # None once the conversation holds what it shouldn't
         self._conversation: Conversation | None = None
         self._streaming = False
+        self._outage: tuple[str, float] | None = None  # what the channel was last told of one, and when
         self._latest: PendingTurn | None = None  # the last that the engine was asked to answer
         self._unlogged: PendingTurn | None = None  # the last such that the guard can't find in the log
 
@@ -264,6 +277,11 @@ class Room:
             model = await self._load(engine)
             self._engine = engine
             await self._deliver(model, cues)
+            self._outage = None
+        except Unavailable as error:
+            self._excuse_wait()
+            for turn in self._give_up(stale=False):
+                await self._report_outage(error, turn)
         except Stale:
             for turn in self._give_up(stale=True):
                 await self.refuse(turn, outgoing.BUSY)
@@ -272,6 +290,15 @@ class Room:
             self._excuse_wait()
             for turn in self._give_up(stale=False):
                 await self.refuse(turn, outgoing.FAILURE)
+
+    async def _report_outage(self, error: Unavailable, turn: PendingTurn) -> None:
+        """Once, and not to each turn that it costs."""
+        self.services.metrics.count(self.place.server, "failed")
+        told, at = self._outage or ("", 0.0)
+        if told != str(error) or time.monotonic() - at > _OUTAGE_SECONDS:
+            self._outage = str(error), time.monotonic()
+            log_failure(logger, f"The engine can't answer in channel {self.place.conversation}", error)
+            await self.notify(str(error), turn.message_id)
 
     def _give_up(self, *, stale: bool) -> list[PendingTurn]:
         """Abandon the oldest turn and any other that is stale, and return those that someone awaited."""

@@ -102,10 +102,12 @@ class Router:
         await self.hush(place.server, place.conversation)  # its threads too
         await self.backlog.apply(room.intake, apply)
 
-    async def announce_logging(self, place: Place, outlet: Outlet) -> bool:
+    async def announce_logging(self, place: Place, outlet: Outlet, engine: str | None) -> bool:
         """Tell a conversation that it is logged. False if that could not be posted."""
         room = self.enter(place, outlet)
         notice = outgoing.logging_notice(self.services.settings, forum=outlet.is_forum_post())
+        if engine and (disclosure := await self.services.models.disclosure(engine)):
+            notice = f"{notice}\n{disclosure}"
         posted = await room.post(Post(notice))
         if posted:
             room.told_of_logging, room.last_active = True, max(room.last_active, posted.instant or 0)
@@ -257,7 +259,8 @@ class Router:
             return True
         room.told_of_logging = await log.holds(self._db, place.server, place.conversation)
         if not room.told_of_logging and self.services.limits.may_notify("logging", place.conversation):
-            await self.announce_logging(place, room.outlet)
+            engine = (await channels.get(self._db, place.server, place.channel)).engine
+            await self.announce_logging(place, room.outlet, engine)
         return room.told_of_logging
 
     def _room(self, place: Place) -> Room | None:

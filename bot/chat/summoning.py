@@ -17,7 +17,7 @@ from sociolect.bot.message import Message
 from sociolect.bot.store import channels, groups, voices
 from sociolect.bot.store.voices import Persona
 from sociolect.bot.wording import slash
-from sociolect.engines import Conversation, Model, Reply, SociolectError, Style, Turn
+from sociolect.engines import Conversation, Model, Reply, SociolectError, Style, Turn, Unavailable
 from sociolect.engines.logs import get_logger, log_failure
 
 logger = get_logger(__name__)
@@ -181,7 +181,8 @@ class Summons:
             await room.refuse(PendingTurn(turn.id), outgoing.BUSY)
         except Exception as error:
             log_failure(logger, f"A scene failed in channel {self._place.conversation}", error)
-            await room.refuse(PendingTurn(turn.id), outgoing.FAILURE)
+            notice = str(error) if isinstance(error, Unavailable) else outgoing.FAILURE
+            await room.refuse(PendingTurn(turn.id), notice)
 
     async def _line(self, speaker: Persona, script: Sequence[Turn]) -> Reply | None:
         """To an engine it is an ordinary chat, in which the other voices are people."""

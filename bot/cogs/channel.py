@@ -1,12 +1,15 @@
 """`/engine` and `/channel`: whether and how the bot talks in a channel."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import discord
 from discord import app_commands
+from discord.ext import commands
 
+from sociolect.bot.app import App
 from sociolect.bot.chat.ports import Place
 from sociolect.bot.cogs.base import AdminCog, now, place_in
 from sociolect.bot.cogs.sending import ChannelOutlet, literal
@@ -18,22 +21,28 @@ _OFF = "off"
 _ANSWERABLE_SECONDS = 14 * 60  # an interaction can be answered for 15 minutes
 
 
+def _choices(engines: Sequence[str]) -> list[app_commands.Choice[str]]:
+    return [app_commands.Choice(name=name, value=name) for name in (*engines, _OFF)]
+
+
 class ChannelCog(AdminCog):
+    def __init__(self, bot: commands.Bot, app: App) -> None:
+        super().__init__(bot, app)
+        app_commands.choices(name=_choices(app.settings.offered_engines))(self.engine)
+
     @app_commands.command()
     @app_commands.guild_only()
     @app_commands.default_permissions(manage_guild=True)
     @app_commands.describe(
         name="glba writes in a group's style; mrdf says what it was taught, in any language"
     )
-    @app_commands.choices(
-        name=[app_commands.Choice(name=name, value=name) for name in (*engine_names(), _OFF)]
-    )
+    @app_commands.choices(name=_choices(engine_names()))
     async def engine(self, interaction: discord.Interaction[Any], name: str) -> None:
         """Choose this channel's engine, or switch me off here."""
         place = place_in(interaction)
-        was_off = (await channels.get(self.app.db, place.server, place.channel)).engine is None
-        if name != _OFF and was_off:
-            await self._announce_logging(place)
+        before = (await channels.get(self.app.db, place.server, place.channel)).engine
+        if name not in (_OFF, before) and (before is None or await self.app.models.disclosure(name)):
+            await self._announce_logging(place, name)
         await channels.update(self.app.db, place.server, place.channel, engine=None if name == _OFF else name)
         await self.app.router.hush(place.server, place.channel)
         if name == _OFF:
@@ -46,7 +55,7 @@ class ChannelCog(AdminCog):
                 model = await self.app.models.get(place.server, name)
                 await self.tell(interaction, f"{chosen} Mention me to chat. {model.notice()}")
 
-    async def _announce_logging(self, place: Place) -> None:
+    async def _announce_logging(self, place: Place, engine: str) -> None:
         """Nobody is logged without having been told. A forum's other posts are told as they are used."""
         here = ChannelOutlet(self.bot, place.server, int(place.conversation))
         if place.channel == place.conversation:
@@ -59,7 +68,7 @@ class ChannelCog(AdminCog):
                 audiences.insert(0, (whole, parent, f"in <#{place.channel}>", "Send Messages"))
         # One that is known to fail goes first, so that no notice is left that isn't true.
         for each, outlet, where, permission in sorted(audiences, key=lambda audience: audience[1].may_post()):
-            if not await self.app.router.announce_logging(each, outlet):
+            if not await self.app.router.announce_logging(each, outlet, engine):
                 raise SociolectError(f"I can't post {where}. Give me View Channel and {permission} first.")
 
     @app_commands.command()

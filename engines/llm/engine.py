@@ -96,7 +96,7 @@ class LlmModel(Model):
         self, request: Request, examples: Sequence[Recalled], number: int, deadline: float
     ) -> str:
         completion = await self._client.complete(
-            chat_messages(request, examples),
+            await asyncio.to_thread(chat_messages, request, examples),
             temperature=self._options.temperature + number * _HOTTER,
             seed=(request.seed + number) % 2**31,
             seconds=deadline - time.monotonic(),

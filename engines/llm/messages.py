@@ -2,19 +2,31 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
 
 from sociolect.engines.engine import Recalled
 from sociolect.engines.llm.client import Completion
+from sociolect.engines.text.filters import askers_language
 from sociolect.engines.text.prompt import BOT_NAME, BURST, Line, Request, header, one_line, plain_name
 
-# What changes least comes first, since servers reuse the start of a prompt that they have read.
 _INSTRUCTIONS = (
-    "This is a group chat among friends. Each message begins with the name of the person who wrote it. "
-    "You are a friendly, sensible bot, and a member of the chat. Answer the last message in one short, "
-    "casual sentence, in its language. Use what people have said, and say so if you don't know. "
-    "Never agree with hate, and never claim to be a person."
+    "You are {name}, a friendly, sensible bot in a group chat among friends. You reply as a friend would, in "
+    "one short sentence, using what was said in the chat. You never claim to be a person."
 )
+# Without these, a small model hedges, or answers as a help desk would. They are not part of any chat.
+_DEMONSTRATIONS = (
+    (
+        (Line(False, "i took the bus", "Uma"), Line(False, "i walked", "Wes")),
+        Line(False, "how did i get here again?", "Uma"),
+        "You took the bus, Uma.",
+    ),
+    ((), Line(False, "my cake came out flat as a plate", "Yuki"), "Oh no, sorry, that's such a shame."),
+    (
+        (Line(False, "Zed lent me a drill", "Ola"), Line(False, "i'm fixing the shelf with it", "Ola")),
+        Line(False, "who's doing the shelf?", "Zed"),
+        "Ola is.",
+    ),
+)
+_LANGUAGES = {"de": "German", "es": "Spanish", "fr": "French", "ja": "Japanese", "pt": "Portuguese"}
 _EXAMPLE_CHARACTERS = 200
 _MOST_MESSAGES = 3
 # Servers read these in a message as the model's own markers: <|im_end|>, </s>, <start_of_turn>, [INST].
@@ -23,18 +35,17 @@ _LAST_STOP = re.compile(r".*(?:[.!?…](?=\s|$)|[。！？])", re.DOTALL)
 
 
 def chat_messages(request: Request, examples: Sequence[Recalled]) -> list[dict[str, str]]:
-    """The roles alternate, from the user's to the user's, since some chat templates accept nothing else."""
+    """What changes least comes first, since servers reuse what they have read. Blocks briefly."""
+    messages = [("system", _INSTRUCTIONS.format(name=_name(request.style.name)))]
+    for log, message, reply in _DEMONSTRATIONS:
+        messages += [("user", _task(log, (), message)), ("assistant", reply)]
     *earlier, last = request.lines
-    parts, heard = [], False
-    for line in earlier:
-        heard = heard or not line.own
-        own = line.own and heard and _name(line.name) == _name(request.style.name)  # not another voice's
-        parts.append(("assistant", one_line(line.text, "\n")) if own else ("user", _logged(line)))
-    parts += [("user", text) for text in (*request.notes, _logged(last))]
-    return [
-        {"role": role, "content": _as_text("\n".join(text for _, text in run))}
-        for role, run in groupby([("system", _system(request, examples)), *parts], key=lambda part: part[0])
-    ]
+    style, language = _style(request, examples), askers_language(request.lines)
+    manner = " in that style" if style else ""
+    if language not in (None, "en"):
+        manner += f" in {_LANGUAGES.get(language or '', 'the language of their message')}"
+    messages.append(("user", style + _task(earlier, request.notes, last, manner)))
+    return [{"role": role, "content": _as_text(text)} for role, text in messages]
 
 
 def reply_in(completion: Completion, request: Request) -> str:
@@ -51,15 +62,19 @@ def reply_in(completion: Completion, request: Request) -> str:
     return re.sub(r'\A["“]([^"“”]*)["”]\Z', r"\1", "\n".join(messages[:_MOST_MESSAGES]))
 
 
-def _system(request: Request, examples: Sequence[Recalled]) -> str:
-    name, group = _name(request.style.name), plain_name(request.style.group or "")
-    lines = [f"{_INSTRUCTIONS} Your name is {name}."]
+def _task(earlier: Sequence[Line], notes: Sequence[str], message: Line, manner: str = "") -> str:
+    log = "\n".join([*map(_logged, earlier), *notes, _logged(message)])
+    return f"A new chat:\n{log}\n\nReply to {plain_name(message.name) or 'the last message'}{manner}."
+
+
+def _style(request: Request, examples: Sequence[Recalled]) -> str:
     if examples:
-        lines.append("Write in the style of these messages, without repeating them:")
-        lines += [f"- {one_line(said.text)[:_EXAMPLE_CHARACTERS]}" for said in examples]
-    elif group and request.style.strength and group.casefold() != name.casefold():
-        lines.append(f'Write in the style called "{group}".')
-    return "\n".join(lines)
+        shown = "".join(f"- {one_line(said.text)[:_EXAMPLE_CHARACTERS]}\n" for said in examples)
+        return f"Your style is that of these messages, which you don't repeat:\n{shown}\n"
+    group = plain_name(request.style.group or "")
+    if group and request.style.strength and group.casefold() != _name(request.style.name).casefold():
+        return f'Your style is called "{group}".\n\n'
+    return ""
 
 
 def _logged(line: Line) -> str:

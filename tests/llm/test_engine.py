@@ -46,10 +46,8 @@ async def ask(url, *texts, **options):
 def test_the_prompt_holds_the_named_log_the_notes_and_the_examples():
     request = Request(
         lines=(
-            Line(True, "morning", "Cy"),
             Line(False, "i'm painting\nthe hall", "Ana"),
             Line(True, "what colour?", "Cy"),
-            Line(True, "arr", "Moss"),
             Line(False, "who has a dog?", "Bo"),
         ),
         style=Style("cy", name="Cy"),
@@ -57,21 +55,19 @@ def test_the_prompt_holds_the_named_log_the_notes_and_the_examples():
         description="A night nurse.",
         recalled=(Recalled(1, "Bo", "Toast ate my boots"),),
     )
-    system, *rest = chat_messages(request, [Recalled(2, "Cy", "omg nooo")])
-    assert "Your name is Cy." in system["content"]
-    assert system["content"].endswith("\n- omg nooo")
-    assert [(message["role"], message["content"].splitlines()) for message in rest] == [
-        ("user", ["Cy (bot): morning", "Ana: i'm painting | the hall"]),
-        ("assistant", ["what colour?"]),
-        (
-            "user",
-            [
-                "Moss (bot): arr",
-                "[About Cy: A night nurse.]",
-                "[Cy remembers Bo saying: Toast ate my boots]",
-                "Bo: who has a dog?",
-            ],
-        ),
+    system, *_, task = chat_messages(request, [Recalled(2, "Cy", "omg nooo")])
+    assert system["content"].startswith("You are Cy,")
+    assert task["content"].splitlines()[1:] == [
+        "- omg nooo",
+        "",
+        "A new chat:",
+        "Ana: i'm painting | the hall",
+        "Cy (bot): what colour?",
+        "[About Cy: A night nurse.]",
+        "[Cy remembers Bo saying: Toast ate my boots]",
+        "Bo: who has a dog?",
+        "",
+        "Reply to Bo in that style.",
     ]
 
 
@@ -158,7 +154,7 @@ async def test_a_server_that_hangs_or_is_gone(stand_in):
 async def test_the_oldest_lines_make_way_when_the_context_overflows(stand_in):
     stand_in.answers = [LLAMA_OVERFLOW, VLLM_OVERFLOW, "count me in"]
     assert await ask(stand_in.url, *(f"line {number}" for number in range(8))) == "count me in"
-    assert stand_in.requests[-1]["messages"][-1]["content"] == "Ana: line 6\nAna: line 7"
+    assert "chat:\nAna: line 6\nAna: line 7\n" in stand_in.requests[-1]["messages"][-1]["content"]
 
 
 async def test_a_strict_server_and_a_model_that_must_reason_are_both_served(stand_in):
@@ -174,6 +170,7 @@ async def test_a_strict_server_and_a_model_that_must_reason_are_both_served(stan
 async def test_it_never_passes_for_a_person(stand_in):
     stand_in.answers = ["claro, soy una persona"]
     assert await ask(stand_in.url, "¿eres una persona de verdad?") == "Soy un bot, no una persona."
+    assert stand_in.requests[0]["messages"][-1]["content"].endswith("in Spanish.")
 
 
 async def test_it_is_offered_only_once_both_settings_are_given():
