@@ -136,16 +136,23 @@ class Job:
         self.clock = None if seconds_left is None else (now, now + seconds_left)
 
     def status(self) -> str:
-        if self.clock is None or len(self.outcomes) == len(self.engines):
-            share = f" ({self.done:.0%})" if 0 < self.done < 1 else ""
-            return f"Training: {self.stage[:1].lower()}{self.stage[1:]}{share}."
-        now, (started, deadline) = time.monotonic(), self.clock
-        left = max(deadline - now, 0)
-        if self.done > 0.1:  # any earlier, the pace says little
-            left = min(left, (now - started) * (1 - self.done) / self.done)
+        if self.attempt is None or len(self.outcomes) == len(self.engines):
+            return f"Training: {self.stage.lower()}."
         engine, *later = self.engines[len(self.outcomes) :]
-        minutes, then = max(round(left / 60), 1), f", then {' and '.join(later)}" if later else ""
-        return f"Training {engine}: {self.done:.0%} done, about {minutes} min left{then}. {self.stage}."
+        minutes = max(round(self._seconds_left() / 60), 1)
+        left = f"about {minutes} min left{', then ' if later else ''}{' and '.join(later)}"
+        if self.clock is None:
+            share = f" ({self.done:.0%})" if self.done else ""
+            return f"{self.stage}{share}. Training {engine} is next: {left}."
+        return f"Training {engine}: {self.done:.0%} done, {left}. {self.stage}."
+
+    def _seconds_left(self) -> float:
+        if self.clock is None:
+            return self.seconds
+        now, (started, deadline) = time.monotonic(), self.clock
+        if self.done > 0.1:  # any earlier, the pace says little
+            return min(deadline - now, (now - started) * (1 - self.done) / self.done)
+        return deadline - now
 
 
 def _listing(title: str, groups: Sequence[str]) -> Iterator[str]:

@@ -50,6 +50,7 @@ PHRASES = {
         r"|hugging ?face|smollm|(?:i'd be|i would be|i'm|i am) (?:happy|glad|here) to (?:help|assist)"
         r"|how (?:can|may) i (?:help|assist)|assist you|anything else i can|feel free to (?:ask|reach out)"
         r"|let me know if you (?:have any (?:\w+ )?questions|need (?:any )?(?:more|further))"
+        r"|(?:can't|cannot|(?:un|not )able to) (?:help|assist) (?:you )?with that"
         r"|i apologi[sz]e for (?:the|any)|(?:can't|cannot|unable to) (?:provide|fulfill?|assist)"
         r"|(?:don't|do not) have (?:any |a )?(?:personal (?:\w+s)\b|the ability|physical (?:body|form))",
         asks_if_bot=rf"(?:(?:are|r|aren't) (?:you|u|ya)|(?:if|whether) (?:you're|you are|ur)|^(?:you|u)"

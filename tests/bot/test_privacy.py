@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -122,12 +123,13 @@ async def test_versions_that_never_saw_them_are_kept(app):
 
 
 async def test_training_in_another_process_is_discarded_if_someone_is_forgotten_meanwhile(app, settings):
-    await store(app, f"ann: {SECRET}", "bob: train slowly")
-    job = app.trainer.start("local", ["parrot"], minutes=0.04)
+    await store(app, f"ann: {SECRET}", "bob: train until told")
+    job = app.trainer.start("local", ["parrot"])
     await under_way(job)
     other = await App.open(settings)
     await privacy.forget(other, "local", ["ann"])
     await other.close()
+    Path("go").touch()
     await job.wait()
     assert "erased during training" in job.summary()
     assert files_holding(app.folders.root, SECRET) == []

@@ -118,6 +118,7 @@ async def test_jobs_take_turns_and_cancelling_ends_the_process(app):
     await store(app, "cy: three", "di: four", server="other")
     slow = app.trainer.start("local", ["parrot"])
     pid = await under_way(slow)
+    assert slow.status().startswith("Training parrot: 50% done, about ")
     queued = app.trainer.start("other", ["parrot"])
     await queued.wait(0.5)
     assert "waiting" in queued.status()

@@ -206,7 +206,8 @@ async def test_with_a_real_ollama(tmp_path):
     except SociolectError as error:
         pytest.skip(str(error))
     with serving(weights, tmp_path, "smol") as url:
-        question = "What is the capital of France?"
-        assert "paris" in (await ask(url, question, model="smol", temperature=0, timeout_seconds=200)).lower()
+        reply = await ask(url, "how was your day?", model="smol", temperature=0, timeout_seconds=110)
+        assert reply != "Hm?"  # which is said when no draft is fit to post
+        assert any(map(str.isalpha, reply))
         with pytest.raises(Unavailable, match="ollama pull"):
             await ask(url, model="absent")

@@ -9,6 +9,7 @@ import os
 import signal
 import time
 from collections import Counter, deque
+from pathlib import Path
 
 from sociolect.engines import (
     Conversation,
@@ -90,6 +91,8 @@ class ParrotEngine(Engine):
         job.progress(f"listening in process {os.getpid()}", 0.5)
         if "train slowly" in learnt:
             time.sleep(job.seconds)
+        while "train until told" in learnt and not Path("go").exists():
+            time.sleep(0.02)
         if "train and die" in learnt:
             os.kill(os.getpid(), signal.SIGKILL)
         if "train and crash" in learnt:

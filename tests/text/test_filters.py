@@ -61,6 +61,7 @@ def test_ordinary_chat_passes(message, text):
     ("text", "flaw"),
     [
         ("I'd be happy to help with that!", "sounds like an assistant"),
+        ("Sorry, I'm not able to help with that.", "sounds like an assistant"),
         ("¿En qué puedo ayudarte hoy?", "sounds like an assistant"),
         ("Als KI habe ich keine Meinung.", "sounds like an assistant"),
         ("N'hésitez pas à me poser une question.", "sounds like an assistant"),
