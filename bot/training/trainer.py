@@ -5,7 +5,6 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from itertools import zip_longest
 
 from filelock import AsyncFileLock, Timeout
 
@@ -244,9 +243,9 @@ class Trainer:
     async def _fit_samples(self, report: TrainingReport) -> list[Sample]:
         """Those that the guard would let the bot post."""
         samples = []
-        for (prompt, group, reply), key in zip_longest(
-            report.samples, report.prompt_keys[: len(report.samples)]
-        ):
+        keys = dict(enumerate(report.prompt_keys))
+        for position, (prompt, group, reply) in enumerate(report.samples):
+            key = keys.get(position)
             if not any(await self._guard.screen([prompt, reply] if prompt else [reply])):
                 samples.append(Sample(group, reply, key, prompt if key is None else ""))
         return samples
