@@ -15,7 +15,7 @@ from operator import add
 
 import numpy as np
 from rapidfuzz import process
-from rapidfuzz.distance import OSA, Indel, LCSseq
+from rapidfuzz.distance import OSA, Hamming, Indel, LCSseq
 
 from sociolect.engines.logs import get_logger, logging_failure
 from sociolect.engines.mrdf.corpus import Corpus, Entry
@@ -27,7 +27,7 @@ logger = get_logger(__name__)
 
 # One set for every language, fitted by benchmarks/mrdf_fit.py.
 WEIGHTS: Mapping[str, float] = {
-    "lesson": -3.2,
+    "lesson": -3.0,
     "near prompt": 3.0,
     "near answer": 1.7,
     "near both": 4.7,  # the prompt and its answer, read as one text
@@ -51,7 +51,9 @@ WEIGHTS: Mapping[str, float] = {
 _TOO_CLOSE = 0.5  # between two lessons, to answer with either
 _CLOSE = 1.2  # between two lessons that both fall short, to offer them
 _WORTH_OFFERING = -2.0
+_NEAR_MISS = -1.0  # at most
 
+_SYNONYM_COSINE = 0.8  # of two sentences that differ by a word
 _SMALL_TALK_COSINE = 0.66
 _RIVALS = 10  # the nearest lessons, which are ranked by their words too
 _WEIGHED = 4  # the best of those
@@ -88,10 +90,12 @@ class Guess:
     signs: Mapping[str, float]
     unmatched: str  # the word of the question that the lesson most lacks, if any
     narrower: bool  # its prompt has all of the question's telling words, and more
+    near_miss: bool  # it is the prompt but for one word, and that word changes the meaning
 
     @property
     def log_odds(self) -> float:
-        return sum(weight * self.signs[name] for name, weight in WEIGHTS.items())
+        log_odds = sum(weight * self.signs[name] for name, weight in WEIGHTS.items())
+        return min(log_odds, _NEAR_MISS) if self.near_miss else log_odds
 
     def __str__(self) -> str:
         chance = 1 / (1 + math.exp(-self.log_odds))
@@ -240,9 +244,12 @@ class LessonIndex:
             }
             lacking = asked.spelled[int(unmatched.argmax())] if unmatched.max() > 0.5 else ""
             narrower = bool(lacks < 0.2 < asked.weights.max() and adds > 0.5)
-            yield Guess(
-                self.entries[at], {**common, **{k: float(v) for k, v in signs.items()}}, lacking, narrower
+            one_swap = (
+                len(asked.plain) == len(prompt.plain) and Hamming.distance(asked.plain, prompt.plain) == 1
             )
+            near_miss = bool(one_swap and unmatched.max() > 0.2 and to_prompts[at] < _SYNONYM_COSINE)
+            amounts = {**common, **{name: float(amount) for name, amount in signs.items()}}
+            yield Guess(self.entries[at], amounts, lacking, narrower, near_miss)
 
     def _ending_in_a_prompt(self, clauses: Sequence[list[str]]) -> list[list[str]]:
         """The longest prompt that a clause ends with, word for word, as if a comma had set it apart."""
