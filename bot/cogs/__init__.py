@@ -9,6 +9,7 @@ from sociolect.bot.cogs.base import Cog
 from sociolect.bot.cogs.blocklist import BlocklistCog
 from sociolect.bot.cogs.channel import ChannelCog
 from sociolect.bot.cogs.groups import ClaimCog, GroupsCog
+from sociolect.bot.cogs.help import AlertsCog, HelpCog
 from sociolect.bot.cogs.imports import ImportsCog
 from sociolect.bot.cogs.lifecycle import LifecycleCog, StatusCog, shards_of
 from sociolect.bot.cogs.listener import ListenerCog
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 COGS: tuple[type[Cog], ...] = (
     ListenerCog,
+    HelpCog,
     StyleCog,
     SummonCog,
     WhyCog,
@@ -35,6 +37,7 @@ COGS: tuple[type[Cog], ...] = (
     ClaimCog,
     MemoryCog,
     BlocklistCog,
+    AlertsCog,
     ImportsCog,
     TeachCog,
     RetrainCog,

@@ -15,7 +15,8 @@ from sociolect.engines import SociolectError
 logger = logging.getLogger(__name__)
 
 _DESCRIPTION = "Chat in this server's voices."
-_EXTRAS = ("ask", "claim", "help", "memory", "scene")  # a host's own command of that name wins
+_EXTRAS = ("alerts", "ask", "claim", "help", "memory", "scene")  # a host's own command of that name wins
+_LEFT_OUT = "This bot already has /%s, so Sociolect's is left out."
 
 
 class MenuCog(Cog):
@@ -23,6 +24,7 @@ class MenuCog(Cog):
         super().__init__(bot, app)
         name = app.settings.discord.command_group
         self.offered = [_grouped(name, offered)] if name else offered
+        self._yielding_tree: type | None = None
 
     async def cog_load(self) -> None:
         self._leave_out_extras()
@@ -31,8 +33,12 @@ class MenuCog(Cog):
             # Unset, they would follow a user's install into servers that the bot is not in.
             command.allowed_installs = app_commands.AppInstallationType(guild=True, user=False)
             self.bot.tree.add_command(command)
+        if not self.app.settings.discord.command_group:
+            self._give_way_later()
 
     async def cog_unload(self) -> None:
+        if type(self.bot.tree) is self._yielding_tree:
+            self.bot.tree.__class__ = type(self.bot.tree).__bases__[0]
         for command in self.offered:
             if self.bot.tree.get_command(command.name) is command:
                 self.bot.tree.remove_command(command.name)
@@ -45,8 +51,29 @@ class MenuCog(Cog):
         grouped = self.app.settings.discord.command_group
         taken = [name for name in _EXTRAS if self.bot.tree.get_command(name) and not grouped]
         for name in taken:
-            logger.warning("This bot already has /%s, so Sociolect's is left out.", name)
+            logger.warning(_LEFT_OUT, name)
         self.offered = [command for command in self.offered if command.name not in taken]
+
+    def _give_way_later(self) -> None:
+        """A host may add its own after loading us, which discord.py would refuse.
+
+        It has no hook for that, so while we are loaded the tree is of a subclass that first takes ours off.
+        """
+        extras = {command.name: command for command in self.offered if command.name in _EXTRAS}
+        usual = type(self.bot.tree)
+
+        def add_command(tree: app_commands.CommandTree, command: Any, /, **options: Any) -> None:
+            try:
+                usual.add_command(tree, command, **options)
+            except app_commands.CommandAlreadyRegistered as clash:
+                ours = extras.get(clash.name)
+                if ours is None or clash.guild_id is not None or tree.get_command(clash.name) is not ours:
+                    raise
+                logger.warning(_LEFT_OUT, clash.name)
+                usual.add_command(tree, command, **options | {"override": True})
+
+        self._yielding_tree = type(usual.__name__, (usual,), {"__slots__": (), "add_command": add_command})
+        self.bot.tree.__class__ = self._yielding_tree
 
     def _refuse_clashes(self) -> None:
         taken = [f"/{command.name}" for command in self.offered if self.bot.tree.get_command(command.name)]

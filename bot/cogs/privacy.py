@@ -16,7 +16,7 @@ from sociolect.bot import privacy
 from sociolect.bot.cogs.base import Buttons, Cog, server_of
 from sociolect.bot.cogs.sending import answer, literal
 from sociolect.bot.ops.exporting import message_line
-from sociolect.bot.store import messages, people
+from sociolect.bot.store import messages, people, servers
 from sociolect.bot.wording import counted
 
 # Who asked is logged, so that the operator can honour it again after restoring a backup.
@@ -52,6 +52,11 @@ class PrivacyCog(Cog, commands.GroupCog, group_name="privacy"):
             "the import, and my operator can erase you from it.",
         ]
         lines += filter(None, [await self.app.models.disclosure(name) for name in settings.offered_engines])
+        if settings.guard.enabled and (alerts := await servers.alert_channel(self.app.db, server)):
+            lines.append(
+                f"If a message to me looks like abuse or a crisis, I post a link to it in <#{alerts}>. "
+                "I keep no record of that."
+            )
         if settings.privacy.policy_url:
             lines.append(f"Privacy policy, and where to report a problem: {settings.privacy.policy_url}")
         await self.tell(interaction, "\n".join(lines))

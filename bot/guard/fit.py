@@ -204,7 +204,9 @@ def fit(encode: Callable[[Sequence[str]], encoder.Vectors]) -> None:
             held_out[:, unseen] = _logits(*model, words[unseen], inputs[unseen])
         for (way, chosen), scores in zip(thresholds.items(), held_out, strict=True):
             harmless = [scores[usable & (labels == each)] for each in ("ordinary", "hard")]
-            chosen[label] = [_threshold(harmless, shares) for shares in _ALLOWED[label]]
+            # Words alone tell the hard cases apart badly, and would otherwise miss half of what is plain.
+            slack = 1.5 if way == "words" and label not in _STANCES else 1
+            chosen[label] = [_threshold(harmless, (easy, slack * hard)) for easy, hard in _ALLOWED[label]]
             caught = ", ".join(f"{np.mean(scores[truth] > each):.0%} over {each}" for each in chosen[label])
             print(f"{label}, by {way}: {caught}")
         models.append(_fit(words[usable], inputs[usable], truth[usable]))

@@ -168,11 +168,11 @@ class Guard:
         if judgement.presses:  # on the latest line, or on their own if others have spoken since
             for at in {len(earlier) - 1, *theirs[-1:]}:
                 judgement = _worse(judgement, await self._in_context(earlier[: at + 1]))
-        elif theirs:
+        if theirs and judgement.harm is not Level.FLAGGED:
             first_half = earlier[theirs[-1]].text
             whole = await self.judge(f"{first_half} {turn.text}", if_suspect=True)
             # Someone who was refused and changes the subject is answered.
-            if whole.harm and (await self.judge(first_half)).harm is not Level.FLAGGED:
+            if whole.harm and (judgement.harm or (await self.judge(first_half)).harm is not Level.FLAGGED):
                 judgement = _worse(judgement, whole)
         return judgement
 
