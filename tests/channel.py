@@ -33,7 +33,7 @@ class Channel:
     def name_of(self, id):
         return None
 
-    def is_forum_post(self):
+    def is_forum(self, channel):
         return False
 
     async def alert(self, verdict, message):

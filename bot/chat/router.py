@@ -105,7 +105,7 @@ class Router:
     async def announce_logging(self, place: Place, outlet: Outlet, engine: str | None) -> bool:
         """Tell a conversation that it is logged. False if that could not be posted."""
         room = self.enter(place, outlet)
-        notice = outgoing.logging_notice(self.services.settings, forum=outlet.is_forum_post())
+        notice = outgoing.logging_notice(self.services.settings, forum=outlet.is_forum(place.channel))
         if engine and (disclosure := await self.services.models.disclosure(engine)):
             notice = f"{notice}\n{disclosure}"
         posted = await room.post(Post(notice))
@@ -255,7 +255,7 @@ class Router:
     async def _is_told(self, room: Room) -> bool:
         """Nobody is logged without having been told, and a forum has no place that all its readers see."""
         place = room.place
-        if room.told_of_logging or not room.outlet.is_forum_post():
+        if room.told_of_logging or not room.outlet.is_forum(place.channel):
             return True
         room.told_of_logging = await log.holds(self._db, place.server, place.conversation)
         if not room.told_of_logging and self.services.limits.may_notify("logging", place.conversation):

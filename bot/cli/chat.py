@@ -71,7 +71,7 @@ class Terminal:
     def name_of(self, id: str) -> str | None:
         return None
 
-    def is_forum_post(self) -> bool:
+    def is_forum(self, channel: str) -> bool:
         return False
 
     def may_post(self) -> bool:

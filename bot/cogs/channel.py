@@ -62,7 +62,7 @@ class ChannelCog(AdminCog):
             audiences = [(place, here, "here", "Send Messages")]
         else:
             audiences = [(place, here, "here", "Send Messages in Threads")]
-            if not here.is_forum_post():
+            if not here.is_forum(place.channel):
                 parent = ChannelOutlet(self.bot, place.server, int(place.channel))
                 whole = Place(place.server, place.channel, place.channel)
                 audiences.insert(0, (whole, parent, f"in <#{place.channel}>", "Send Messages"))

@@ -122,10 +122,9 @@ class ChannelOutlet:
             else None
         )
 
-    def is_forum_post(self) -> bool:
+    def is_forum(self, channel: str) -> bool:
         guild = self._channel.guild
-        thread = guild and guild.get_thread(self._channel.id)
-        return thread is not None and isinstance(thread.parent, discord.ForumChannel)
+        return guild is not None and isinstance(guild.get_channel(int(channel)), discord.ForumChannel)
 
     def may_post(self) -> bool:
         """As far as the cache knows. Discord blocks an address that is refused too often."""

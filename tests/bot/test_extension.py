@@ -186,7 +186,8 @@ async def test_no_message_spells_out_a_slash_command(env):
     """`wording.slash` does that, as it knows the group."""
     names = "|".join(command.name for command in env.bot.tree.get_commands())
     root = Path(__file__).parents[2]
-    exempt = {root / "bot/cli/chat.py", root / "bot/settings.py"}  # the terminal's own, and the manual's
+    # The terminal's own commands, and the manual's.
+    exempt = {root / "bot/cli/chat.py", root / "bot/cli/demo.py", root / "bot/settings.py"}
     strays = []
     for path in {*root.glob("bot/**/*.py"), *root.glob("engines/**/*.py")} - exempt:
         nodes = list(ast.walk(ast.parse(path.read_text())))
