@@ -183,7 +183,7 @@ def _log(turns: Sequence[Turn]) -> tuple[Line, ...]:
 
     lines: list[Line] = []
     for turn in turns:
-        to = turn.reply_to and line(turn.reply_to)
+        to = line(turn.reply_to) if turn.reply_to else None
         obvious = to and lines and (to.own, to.text) == lines[-1][:2]
         lines.append(line(turn)._replace(reply_to=None if obvious else to))
     return tuple(lines)

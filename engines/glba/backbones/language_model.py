@@ -27,6 +27,9 @@ _CHUNK = 128  # tokens of a prompt in one pass, which every other reply has to w
 
 
 class LanguageModel:
+    format: PromptFormat
+    backbone: Backbone
+
     def __init__(self, profile: Profile, version: Path | None = None, *, adapted: bool = True) -> None:
         """A backbone that isn't pretrained comes from the folder of the `version` that it belongs to."""
         self.profile, self.adapted = profile, False
@@ -47,8 +50,8 @@ class LanguageModel:
             self.adapted = True
             self.fingerprint += f"+{hub.fingerprint([profile.adapter])}"
         try:
-            self.format: PromptFormat = FORMATS[profile.format](folder)
-            self.backbone: Backbone = _open(folder, adapter)
+            self.format = FORMATS[profile.format](folder)
+            self.backbone = _open(folder, adapter)
         except SociolectError:
             raise
         except Exception as error:  # each of four libraries has its own errors for a file it cannot use

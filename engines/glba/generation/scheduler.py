@@ -1,6 +1,7 @@
 """The thread that runs one backbone. Replies asked for at the same time share each pass over its weights."""
 
 import asyncio
+import math
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
@@ -36,7 +37,8 @@ class Client:
 
     def use(self, seconds: float = 0.0) -> float:
         now = monotonic()
-        self._seconds, self._at = self._seconds * 0.5 ** ((now - self._at) / _HALF_LIFE) + seconds, now
+        self._seconds = self._seconds * math.exp2((self._at - now) / _HALF_LIFE) + seconds
+        self._at = now
         return self._seconds
 
 

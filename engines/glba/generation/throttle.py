@@ -25,6 +25,8 @@ class Throttle:
     def __init__(self, most: int | None = None) -> None:
         self._openmp = ThreadpoolController().select(user_api="openmp")
         self._most, self._retry_at = min(most or sys.maxsize, torch.get_num_threads()), 0.0
+        self._wall = self._cpu = 0.0
+        self.threads = self._most
         self._use(self._most)
 
     @contextmanager

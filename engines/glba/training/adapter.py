@@ -48,7 +48,7 @@ def fit_adapter(
     generator = torch.Generator().manual_seed(0)
     with quietly():
         model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).requires_grad_(False)
-    layers = model.base_model.layers
+    layers = list(model.base_model.get_submodule("layers").children())
     for number, layer in enumerate(layers):
         for name, module in list(layer.named_modules()):
             if name.endswith("_proj"):
@@ -76,7 +76,7 @@ def fit_adapter(
         taught = targets != _UNTAUGHT
         loss = cross_entropy(model.lm_head(states[:, taught])[0], targets[taught])
         optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         nn.utils.clip_grad_norm_(factors.values(), 1.0)
         optimiser.step()
         progress(f"Fitting the adapter (loss {loss.item():.2f})", (step + 1) / len(batches))
