@@ -28,7 +28,7 @@ async def teach(app: App, server: str, folder: Path | None, starter: bool, no_st
         raise SociolectError(
             "Name the folder that holds dialogues.txt and knowledge.txt, or a CSV, or give --starter."
         )
-    if folder and folder.is_file() and folder.name.lower() not in ("dialogues.txt", "knowledge.txt"):
+    if folder and _is_sheet(folder):
         await _add_sheet(app, server, folder)
     elif folder or starter:
         await _replace_corpus(app, server, folder)
@@ -36,6 +36,10 @@ async def teach(app: App, server: str, folder: Path | None, starter: bool, no_st
         await lessons.set_starter(app.db, server, starter)
     if no_starter:
         click.echo("MRDF's starter is off.")
+
+
+def _is_sheet(path: Path) -> bool:
+    return path.is_file() and path.name.lower() not in ("dialogues.txt", "knowledge.txt")
 
 
 async def _add_sheet(app: App, server: str, file: Path) -> None:

@@ -273,7 +273,7 @@ class LessonIndex:
         for known, _, _ in near:
             slip = sorted(known) == sorted(word) or len(known) >= (7 if len(known) == len(word) else 5)
             if slip and known[0] == word[0]:
-                return known
+                return str(known)
         return word
 
     def _held(self, words: Sequence[str]) -> _Words:
