@@ -151,7 +151,7 @@ class Buttons(discord.ui.View):
     @classmethod
     async def answer_if_dead(cls, interaction: discord.Interaction[Any]) -> None:
         """A crash leaves buttons on show, and discord.py ignores a click on one."""
-        id_ = str((interaction.data or {}).get("custom_id"))
+        id_ = str(interaction.data.get("custom_id")) if interaction.data else ""
         if id_.startswith(_BUTTON_PREFIX) and not ((view := cls._by_id.get(id_)) and not view.is_finished()):
             with suppress(discord.InteractionResponded, *UNDELIVERED):
                 await interaction.response.edit_message(view=None)

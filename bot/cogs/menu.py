@@ -62,7 +62,7 @@ class MenuCog(Cog):
         extras = {command.name: command for command in self.offered if command.name in _EXTRAS}
         usual = type(self.bot.tree)
 
-        def add_command(tree: app_commands.CommandTree, command: Any, /, **options: Any) -> None:
+        def add_command(tree: app_commands.CommandTree[Any], command: Any, /, **options: Any) -> None:
             try:
                 usual.add_command(tree, command, **options)
             except app_commands.CommandAlreadyRegistered as clash:
@@ -70,7 +70,8 @@ class MenuCog(Cog):
                 if ours is None or clash.guild_id is not None or tree.get_command(clash.name) is not ours:
                     raise
                 logger.warning(_LEFT_OUT, clash.name)
-                usual.add_command(tree, command, **options | {"override": True})
+                options["override"] = True
+                usual.add_command(tree, command, **options)
 
         self._yielding_tree = type(usual.__name__, (usual,), {"__slots__": (), "add_command": add_command})
         self.bot.tree.__class__ = self._yielding_tree
