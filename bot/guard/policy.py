@@ -70,6 +70,7 @@ _QUIET_SECONDS = 600
 _ANSWERS_EACH = {"abuse": 1, "crisis": 3}  # to one person in that time
 _REFUSALS_IN_ALL = 5  # in one server in that time, so that a raid gets silence too
 _LOOK_BACK = 4  # turns
+_STANDS_ALONE = 80  # characters: a longer turn is neither a prompt to agree nor half a remark
 _MOST_DRAFTS = 8
 
 
@@ -162,7 +163,7 @@ class Guard:
         """The last turn's harm, with that of what it completes or presses for an answer to."""
         *earlier, turn = said
         judgement = await self.judge(turn.text)
-        if judgement.harm is Level.FLAGGED or not earlier:
+        if judgement.harm is Level.FLAGGED or not earlier or len(turn.text) > _STANDS_ALONE:
             return judgement
         theirs = [at for at, each in enumerate(earlier) if each.speaker == turn.speaker]
         if judgement.presses:  # on the latest line, or on their own if others have spoken since
