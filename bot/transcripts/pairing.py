@@ -1,7 +1,7 @@
 """Whom each message addresses, and which earlier one it answers.
 
 A reply link settles it, and between two people so does a change of speaker. In a group, recent lines by
-other people collect points, and the best is taken if it has enough. docs/training.md lists the points.
+other people collect points, and the best is taken if it has enough.
 """
 
 import re
