@@ -1,6 +1,6 @@
 """Writes the parts of the manual that come from the code: `make docs`, or with --check, `make lint`.
 
-A page marks one with `<!-- generated: NAME -->` and `<!-- end -->`. NAME is in PARTS, or is a Python file to show.
+A page marks one with `<!-- generated: NAME -->` and `<!-- end -->`. NAME is in PARTS, or is a script.
 """
 
 import inspect
