@@ -66,6 +66,7 @@ class _Habits(NamedTuple):
 
     openers: Counter[int]
     emoji_endings: int
+    words: Counter[int]  # how many of them used each token
 
 
 class Sampler:
@@ -90,6 +91,7 @@ class Sampler:
         habits = _Habits(
             Counter(tokens[0] for tokens in recent if tokens),
             sum(_is_symbol(self._lm.format.decode(tokens)[-1:]) for tokens in recent),
+            Counter(token for tokens in recent for token in set(tokens)),
         )
         drafts = [Draft() for _ in range(count)]
         if self._settings.greedy and self._greedy is None:
@@ -196,6 +198,9 @@ class Sampler:
         # A group's favourite word is pushed once, or it would be glued onto everything.
         scores: NDArray[np.float32] = voiced + np.clip(push, -MOST_PUSH, MOST_PUSH * (repeats == 0))
         scores -= repeats * (_REPEAT_COST * words + _COMMA_COST * np.equal(pieces, ","))
+        if self._settings.habit_cost:  # a backbone copies its own last lines, whatever is said to it
+            lately = np.array([habits.words[token] for token in tokens.tolist()])
+            scores -= self._settings.habit_cost * words * lately
         if habits.emoji_endings:
             emoji = np.array([piece[:1] == " " and _is_symbol(piece[1:2]) for piece in pieces])
             scores -= _EMOJI_COST * habits.emoji_endings * emoji

@@ -43,7 +43,7 @@ def main(name: str, without: tuple[str], layers: float, epochs: int, exchanges: 
             prompt_format = FORMATS[profile.format](folder)
             adapter = fit_adapter(folder, prompt_format, list(group_chats()), show, layers, epochs)
             closing = list(group_chats(CLOSING))
-            adapter = fit_adapter(folder, prompt_format, closing, show, layers, 2, adapter)
+            adapter = fit_adapter(folder, prompt_format, closing, show, layers, start=adapter)
             adapter.save(profile.adapter, hub.fingerprint(folder.glob("model*.safetensors")))
             bar.reset()
         lm = LanguageModel(profile)
