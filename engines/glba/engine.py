@@ -1,7 +1,6 @@
 """The engine as the bot sees it. Whatever needs torch is imported on first use, off the event loop."""
 
 import asyncio
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -176,12 +175,14 @@ class GlbaEngine(Engine):
         big = profile.revision and profile.family != profiles.SMALL
         if big and not patient and not await asyncio.to_thread(profile.is_at_hand):
             stand_in = await self._load(await asyncio.to_thread(profiles.named, profiles.SMALL), None)
-            self._say(_downloading(profile, 0))
+            self._notice = _downloading(profile, 0)
             self._download = asyncio.create_task(self._replace_default(profile), name="sociolect: download")
             return stand_in
         scheduler = self._scheduler(profile)
         profile, reason = await scheduler.call(lambda: profiles.obtain(configured, scheduler.stop_if_closing))
-        self._say(reason, logging.WARNING)
+        self._notice = reason
+        if reason and patient:  # a command that waits shows no notices
+            log.warning("%s", reason)
         return await self._load(profile, None)
 
     async def _replace_default(self, profile: Profile) -> None:
@@ -197,11 +198,11 @@ class GlbaEngine(Engine):
                 self._default = await self._load(profile, None)
                 break
             except SociolectError as error:
-                self._say(f"Using the small model, not the {profile.label}. {error}", logging.WARNING)
+                self._notice = f"Using the small model, not the {profile.label}. {error}"
                 await asyncio.sleep(_RETRY_SECONDS)
         for model in self._untrained:
             model.loaded = self._default
-        self._say(f"The {profile.label} model has arrived, and answers from now on.")
+        self._notice = f"The {profile.label} model has arrived, and answers from now on."
 
     async def _load(self, profile: Profile, version: Path | None) -> _Loaded:
         scheduler = self._scheduler(profile)
@@ -224,11 +225,6 @@ class GlbaEngine(Engine):
         if key not in self._schedulers:
             self._schedulers[key] = Scheduler(profile.threads)
         return self._schedulers[key]
-
-    def _say(self, notice: str, level: int = logging.INFO) -> None:
-        self._notice = notice
-        if notice:
-            log.log(level, "%s", notice)
 
 
 def _downloading(profile: Profile, done: float) -> str:
