@@ -143,9 +143,8 @@ class MrdfConversation(Conversation):
         return await self._give_up(request, question) if self._search.trigger.spent else []
 
     async def _admit(self, request: _Request) -> Question:
-        self._language = self._library.language_of(request.text, self._language)
+        corpus = self._follow_language(request.text).corpus
         request.language = request.language or self._language
-        corpus = self._language.corpus
         if self._repeatable:
             await self._sleeper.finish(corpus)
         context = None
@@ -234,13 +233,20 @@ class MrdfConversation(Conversation):
         if request.question:
             self._search.dismiss(request.question)
 
+    def _follow_language(self, text: str) -> Language:
+        """The language most like the text's, in which cues go on only if the text has a word of it."""
+        nearest = self._library.language_of(text, self._language)
+        if nearest.could_be(text):
+            self._language = nearest
+        return nearest
+
     def _words_for(self, tag: Tag, request: _Request) -> str:
         lessons = (request.language or self._language).tagged[tag]
         return "\n".join(self._random.choice(lessons).replies) if lessons else ""
 
     def _speak_first(self) -> Iterator[Output]:
         tag, self._opening = self._opening, None
-        self._language = self._library.language_of(self._last_heard, self._language)
+        self._follow_language(self._last_heard)
         if tag and (lessons := self._language.tagged[tag]):
             for line in self._choose(lessons).replies[:_MOST_REPLIES]:
                 if not self._waiting:

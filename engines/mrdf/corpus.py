@@ -24,6 +24,7 @@ from sociolect.engines.mrdf.alignment import (
 )
 from sociolect.engines.mrdf.dialogues import read_corpus
 from sociolect.engines.mrdf.packs import Pack, learn_packs
+from sociolect.engines.text import writing
 
 _FRAME_BITS = 9.0
 _SHORTLIST = 20
@@ -174,6 +175,11 @@ class Language:
     corpus: Corpus
     tagged: Mapping[Tag, Sequence[Lesson]]
     grams: Counter[str]
+    words: frozenset[str]
+
+    def could_be(self, text: str) -> bool:
+        """Gibberish is always more like one language than the others, but has no word of it."""
+        return bool(writing.UNSPACED.search(text)) or not self.words.isdisjoint(writing.words(text))
 
 
 class Library:
@@ -188,7 +194,7 @@ class Library:
         else:  # a starter that is turned off still gives the words for a cue
             self.corpora = [Corpus(lessons.corpus, lessons.added)]
         self.languages = [
-            Language(corpus, _tagged([*source, *lessons.added]), _count_grams(source))
+            Language(corpus, _tagged([*source, *lessons.added]), _count_grams(source), _words(source))
             for source, corpus in zip(sources, cycle(self.corpora))
         ]
 
@@ -214,6 +220,11 @@ def _tagged(lessons: Sequence[Lesson]) -> dict[Tag, list[Lesson]]:
 def _starter() -> list[tuple[Lesson, ...]]:
     folders = files("sociolect.engines.mrdf").joinpath("starter").iterdir()
     return [read_corpus(folder) for folder in sorted(folders, key=lambda each: each.name) if folder.is_dir()]
+
+
+def _words(lessons: Sequence[Lesson]) -> frozenset[str]:
+    texts = (text for lesson in lessons for text in (lesson.prompt, *lesson.replies))
+    return frozenset(word for text in texts for word in writing.words(text) if len(word) > 1)
 
 
 def _count_grams(lessons: Sequence[Lesson]) -> Counter[str]:

@@ -148,6 +148,16 @@ async def test_the_starter_keeps_to_the_language_spoken_and_gives_way_to_lessons
         assert {cue.text for cue in said} <= cues
 
 
+async def test_gibberish_is_apologised_for_in_the_language_of_the_chat(opened):
+    model = await opened(Archive())
+    for language, opening in zip(model.library.languages, ("hello", "bonjour"), strict=False):
+        apologies = {lesson.replies[0] for lesson in language.tagged[Tag.VOID]}
+        conversation = model.converse("here", 0)
+        await outputs(conversation, opening)
+        for text in ("asdf qwer zxcv", "xqzj vvkp", "eauxqu oiqueux", "thwth wghth"):
+            assert (await outputs(conversation, text))[-1].text in apologies
+
+
 @settings(max_examples=25, derandomize=True, deadline=None)
 @given(strategies.text(max_size=60) | strategies.sampled_from(["", "\ud800", "do you " * 9999, "a. " * 9999]))
 def test_whatever_is_typed_gets_permitted_replies_or_an_apology(tmp_path_factory, text):
