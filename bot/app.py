@@ -27,6 +27,7 @@ class App:
         self.shard_lock = shard_lock
         self.shards = shard_lock.shards if shard_lock else UNSHARDED
         self.started_at = time.time()
+        self.rewritten_at = 0.0  # when this process last rewrote the database
         self.folders = Folders(settings.data_dir)
         self.encoder = SharedEncoder(patient=shard_lock is None) if settings.encoder.enabled else None
         self.guard = Guard(settings, db, self.encoder)

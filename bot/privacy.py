@@ -12,11 +12,12 @@ from pathlib import Path
 
 from sociolect.bot.app import App
 from sociolect.bot.folders import erase
-from sociolect.bot.store import erasing, imports, people, servers, versions
+from sociolect.bot.store import erasing, imports, memories, people, servers, versions
 from sociolect.bot.training.job import Job
 
 # Rewriting the database holds up every server's log, so a running bot does it at once only to a small one.
 _SMALL_DATABASE = 4 * 10**6
+_FIRST_REWRITE_ALLOWANCE = 25  # times that size, if it has had no rewrite lately
 _REWRITE_WAIT_PER_BYTE = 60 / 10**6
 _LONGEST_REWRITE_WAIT = 24 * 3600
 
@@ -27,12 +28,18 @@ class Forgotten:
     replacement: Job | None  # training the versions that take over from those that knew them
 
 
+async def opt_out(app: App, server: str, author: str) -> None:
+    await people.set_opted_out(app.db, server, author, True)
+    await app.router.drop_lines(server, [author])
+
+
 async def forget(app: App, server: str, authors: Sequence[str]) -> Forgotten:
     """Erase one person, given any of their author ids."""
     authors = await people.authors_of(app.db, server, authors)
     held = await people.holdings(app.db, server, authors)
     if not (held.messages or held.lessons):
         await erasing.erase_person(app.db, server, authors, time.time())
+        await app.router.drop_lines(server, authors)  # a question put with `/ask` is heard, though not stored
         await _scrub_soon(app)
         return Forgotten(held, None)
     async with _withdrawing(app, server, held.first_key, not held.imported, lessons=held.lessons > 0):
@@ -81,7 +88,9 @@ async def scrub(app: App, now: float) -> bool:
         since = (await asyncio.to_thread(app.folders.rewrite_due.stat)).st_mtime
         size = await app.db.size()
         wait = min(size * _REWRITE_WAIT_PER_BYTE, _LONGEST_REWRITE_WAIT)
-        if app.shard_lock is None or size < _SMALL_DATABASE or now >= since + wait:
+        small = _SMALL_DATABASE * (_FIRST_REWRITE_ALLOWANCE if now >= app.rewritten_at + wait else 1)
+        if app.shard_lock is None or size < small or now >= since + wait:
+            app.rewritten_at = now
             await asyncio.to_thread(app.folders.rewrite_due.touch)  # a failure waits as long again
             await app.db.rewrite()
             await asyncio.to_thread(app.folders.rewrite_due.unlink)
@@ -112,6 +121,7 @@ async def _remove_traces(app: App, server: str, *, learnt: bool) -> None:
             await asyncio.to_thread(erase, app.folders.caches(server))
             await erasing.erase_reports(app.db, server)
         await app.trainer.sweep()
+    await memories.purge_terms(app.db)
     await _scrub_soon(app)
     await asyncio.to_thread((app.folders.withdrawals / server).unlink, missing_ok=True)
 

@@ -123,12 +123,21 @@ class Room:
 
     def edited(self, message: Message) -> None:
         for turn in self.turns:
-            turn.edit(message)
+            if turn.edit(message) and turn.is_owed and turn.state is State.READY:
+                self._turn_ended(turn)  # or an edit made while it waits would get past the guard
         self._model = None
 
     def deleted(self, ids: Collection[str]) -> None:
         for turn in filter(None, (*self.turns, self._latest)):
             turn.delete(ids)
+        self._model = self.last_reply = self._unlogged = None
+
+    def drop_lines(self, authors: Collection[str]) -> None:
+        """Their turns are still answered, but nothing of theirs is context any more."""
+        for turn in filter(None, (*self.turns, self._latest)):
+            turn.private = turn.private or turn.author in authors
+            if turn.points_to and turn.points_to.author in authors:
+                turn.points_to = None
         self._model = self.last_reply = self._unlogged = None
 
     def clear_context(self) -> None:
@@ -168,12 +177,14 @@ class Room:
             self._advance()
 
     async def _admit(self, turn: PendingTurn) -> None:
-        notice, verdict = turn.refusal, None
+        notice, verdict, screened = turn.refusal, None, None
         try:
-            with suppress(Stale):
-                verdict = await self.screen(turn)
-            if not (verdict or notice):
-                await self._choose_voice(turn)
+            while not verdict and screened != turn.messages:  # it may be edited meanwhile
+                screened = list(turn.messages)
+                with suppress(Stale):
+                    verdict = await self.screen(turn)
+                if not (verdict or notice):
+                    await self._choose_voice(turn)
         except Exception as error:
             log_failure(logger, f"Could not screen a turn in channel {self.place.conversation}", error)
             notice = outgoing.FAILURE

@@ -4,7 +4,8 @@ Instants are the messages' own or the caller's, so that a backlog of events is j
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import replace
 from typing import TypeVar
 
 from sociolect.bot.chat import outgoing
@@ -20,7 +21,7 @@ from sociolect.bot.settings import Settings
 from sociolect.bot.store import channels, log, voices
 from sociolect.bot.store.database import Database, StorageError
 from sociolect.bot.wording import slash
-from sociolect.engines import Event, Reply, Style
+from sociolect.engines import Event, Recalled, Reply, Style
 from sociolect.engines.logs import get_logger
 
 logger = get_logger(__name__)
@@ -138,6 +139,16 @@ class Router:
         room = self._room(place)
         return room.last_reply if room else None
 
+    async def explain(self, place: Place) -> tuple[Reply, list[Recalled]] | None:
+        """For `/why`: the last reply with the runners-up that the guard passes, and the lines recalled."""
+        if (reply := self.last_reply(place)) is None:
+            return None
+        why, memory = reply.why, self.services.models.memory(place.server)
+        flags = await self.services.guard.screen(why.runners_up)
+        passed = tuple(text for text, flagged in zip(why.runners_up, flags, strict=True) if not flagged)
+        recalled = await memory.lines(why.recalled, place.conversation)
+        return replace(reply, why=replace(why, runners_up=passed)), recalled
+
     def activity(self, server: str | None = None) -> Activity:
         """Of one server, or of all."""
         rooms = (room for room in self._rooms.values() if server in (None, room.place.server))
@@ -154,6 +165,13 @@ class Router:
             if room.place.server == server and channel in (room.place.channel, room.place.conversation):
                 async with room.intake:
                     await room.hush()
+
+    async def drop_lines(self, server: str, authors: Collection[str]) -> None:
+        """Take these people out of the running conversations, at the cost of nobody's turn."""
+        for room in list(self._rooms.values()):
+            if room.place.server == server:
+                async with room.intake:
+                    room.drop_lines(authors)
 
     async def forget(self, server: str) -> None:
         """Drop all that is held in memory of a server's chat."""

@@ -117,10 +117,12 @@ class PendingTurn:
         """What an answer may point to."""
         return self.messages[-1].id if self.messages and not self.question else None
 
-    def edit(self, message: Message) -> None:
+    def edit(self, message: Message) -> bool:
+        """Whether the message is one of its own."""
         self.messages = [message if held.id == message.id else held for held in self.messages]
         if self.points_to and self.points_to.id == message.id:
             self.points_to = None
+        return message in self.messages
 
     def delete(self, ids: Collection[str]) -> None:
         self.messages = [message for message in self.messages if message.id not in ids]

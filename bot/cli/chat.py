@@ -145,10 +145,8 @@ class Terminal:
         self._notices = notices
 
     async def _why(self) -> str:
-        if (reply := self.app.router.last_reply(self.place)) is None:
-            return "There is no reply to explain yet."
-        memory = self.app.models.memory(self.place.server)
-        return _explain(reply, await memory.lines(reply.why.recalled, self.place.conversation))
+        last = await self.app.router.explain(self.place)
+        return _explain(*last) if last else "There is no reply to explain yet."
 
     async def _ask(self, typed: str) -> None:
         if options := _options(typed):

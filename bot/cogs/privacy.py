@@ -97,7 +97,7 @@ class PrivacyCog(Cog, commands.GroupCog, group_name="privacy"):
     @app_commands.command()
     async def optout(self, interaction: discord.Interaction[Any]) -> None:
         """Stop me logging your messages and learning from them."""
-        await people.set_opted_out(self.app.db, server_of(interaction), str(interaction.user.id), True)
+        await privacy.opt_out(self.app, server_of(interaction), str(interaction.user.id))
         logger.info("Member %s of server %s opted out.", interaction.user.id, interaction.guild_id)
         await self.tell(
             interaction,

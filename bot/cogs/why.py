@@ -18,12 +18,8 @@ class WhyCog(Cog):
     @app_commands.guild_only()
     async def why(self, interaction: discord.Interaction[Any]) -> None:
         """Explain my last reply here."""
-        place = place_in(interaction)
-        if (reply := self.app.router.last_reply(place)) is None:
-            await self.tell(interaction, "I have no recent reply here to explain.")
-            return
-        recalled = await self.app.models.memory(place.server).lines(reply.why.recalled, place.conversation)
-        await self.tell(interaction, _explain(reply, recalled))
+        last = await self.app.router.explain(place_in(interaction))
+        await self.tell(interaction, _explain(*last) if last else "I have no recent reply here to explain.")
 
 
 def _explain(reply: Reply, recalled: list[Recalled]) -> str:

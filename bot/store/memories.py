@@ -18,6 +18,7 @@ _BLOCK = 1024  # lines
 _MOST_BLOCKS = 4000
 _LEAD_IN = 50  # messages that a new one may be answering
 _SAMPLE = 2000  # lines that show which words are common
+_MERGE_PAGES = 200  # of the word index, in one transaction
 
 _MAY_BE_INDEXED = """
     m.server = :server AND NOT coalesce(members.opted_out, 0) AND (m.source = 'import' OR :use_logs)"""
@@ -321,6 +322,21 @@ async def pack(db: Database, server: str, limit: int) -> bool:
                     "UPDATE memories SET block = ? WHERE key = ?", [(block, line["key"]) for line in added]
                 )
     return True
+
+
+async def purge_terms(db: Database) -> None:
+    """The word index only marks a line as deleted, until it is merged. Others may write between the steps."""
+    pages = -_MERGE_PAGES  # a negative number begins a merge of everything
+    while True:
+        async with db.transaction() as connection:
+            [(before,)] = await connection.execute_fetchall("SELECT total_changes()")
+            await connection.execute(
+                "INSERT INTO memory_terms (memory_terms, rank) VALUES ('merge', ?)", (pages,)
+            )
+            [(after,)] = await connection.execute_fetchall("SELECT total_changes()")
+        if after - before < 2:  # how FTS5 says that nothing was left to merge
+            return
+        pages = _MERGE_PAGES
 
 
 def _row(server: str, entry: Entry) -> tuple[int | None, float, str, int]:

@@ -16,8 +16,9 @@ import pytest
 from sociolect.bot import privacy
 from sociolect.bot.app import App
 from sociolect.bot.imports import Wishes, import_paths
+from sociolect.bot.memory import indexing
 from sociolect.bot.message import Message
-from sociolect.bot.store import erasing, groups, log, messages, people, servers, versions
+from sociolect.bot.store import erasing, groups, log, memories, messages, people, servers, versions
 from sociolect.engines import SociolectError
 from tests.chats import files_holding, learnt, store, train, under_way
 
@@ -244,6 +245,40 @@ async def test_a_running_bot_rewrites_a_large_database_on_its_own_schedule(setti
         assert app.folders.rewrite_due.exists()
         await privacy.scrub(app, since + 24 * 3600)
         assert not app.folders.rewrite_due.exists()
+    finally:
+        await app.close()
+
+
+async def test_only_forgetting_again_soon_has_to_wait_for_its_rewrite(settings, monkeypatch):
+    app = await App.open(settings, serving=True)
+    try:
+        monkeypatch.setattr(privacy, "_SMALL_DATABASE", await app.db.size() // 2)
+        monkeypatch.setattr(privacy, "_REWRITE_WAIT_PER_BYTE", 1)
+        await servers.ensure(app.db, "local")
+        for waits in (False, True):
+            await store(app, "7: ferret flu", source="discord")
+            await privacy.forget(app, "local", ["7"])
+            assert app.folders.rewrite_due.exists() is waits
+    finally:
+        await app.close()
+
+
+async def test_their_words_leave_the_index_without_a_rewrite(settings, monkeypatch):
+    monkeypatch.setattr(privacy, "_SMALL_DATABASE", 0)
+    monkeypatch.setattr(memories, "_MERGE_PAGES", 1)
+    app = await App.open(settings, serving=True)
+    try:
+        await servers.ensure(app.db, "local")
+        lines = [("bo", " ".join(f"my plant{n}x{m}" for m in range(12))) for n in range(150)]
+        lines.append(("ann", "my dog is called zorblat"))
+        add(app, [{"conversation": "c", "author": author, "text": text} for author, text in lines])
+        await indexing.build_index(app.db, settings, "local", None, 3600, lambda *_: None)
+        holding = "SELECT count(*) FROM memory_terms_data WHERE instr(block, CAST('zorblat' AS BLOB))"
+        assert await app.db.value(holding)
+        await privacy.forget(app, "local", ["ann"])
+        assert app.folders.rewrite_due.exists()
+        assert not await app.db.value(holding)
+        assert await memories.holding(app.db, memories.Scope("local", "", False), ["plant7x3"], 1)
     finally:
         await app.close()
 

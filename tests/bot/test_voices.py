@@ -86,6 +86,40 @@ async def test_an_opted_out_members_lines_are_no_context_for_anyone(on, heard):
     assert [(turn.text, turn.reply_to) for turn in heard] == [("hello", None), ("[None] hello", None)]
 
 
+async def test_opting_out_leaves_the_running_conversation_at_once(on, heard):
+    await on.ask(on.bob, "said before")
+    await on.bob.send(on.channel, "and this")
+    assert "and this" in [turn.text for turn in heard]
+    await on.command(on.bob, "privacy optout")
+    await on.ask(on.ann, "hello")
+    assert [turn.text for turn in heard if not turn.own] == ["hello"]
+
+
+async def test_a_question_edited_into_bait_while_it_waits_is_refused(app, monkeypatch):
+    loading, ready, load = asyncio.Event(), asyncio.Event(), ParrotEngine.load
+
+    async def load_when_ready(engine, home):
+        loading.set()
+        await ready.wait()
+        return await load(engine, home)
+
+    monkeypatch.setattr(ParrotEngine, "load", load_when_ready)
+    channel = await Channel.open(app)
+    asked = await channel.ask("ann", "hello")
+    await loading.wait()
+    await app.router.edit(channel.place, channel, replace(channel.message("ann", HATE), id=asked), 1)
+    ready.set()
+    assert await channel.all_posts() == [REFUSAL["en"]]
+
+
+async def test_why_shows_no_runner_up_that_the_guard_flags(on, script):
+    script(Reply("nice day", Explanation(runners_up=(HATE, "lovely day"))))
+    await on.ask(on.ann, "hello")
+    why = await on.command(on.ann, "why")
+    assert "lovely day" in why
+    assert "vermin" not in why
+
+
 async def test_a_voice_posts_under_its_name_and_answers_replies_after_a_restart(on, heard):
     await on.command(on.ann, "style", group="gus")
     await on.ask(on.ann, "@everyone")
