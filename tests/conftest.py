@@ -1,5 +1,7 @@
 import os
 from pathlib import Path
+from random import Random
+from types import SimpleNamespace
 
 import pytest
 import simcord
@@ -12,6 +14,7 @@ from sociolect.bot.settings import Settings
 from sociolect.bot.store import servers
 from sociolect.engines import SociolectError
 from sociolect.engines.text import encoder as sentence_encoder
+from sociolect.engines.text import prompt
 from tests.loopback import Discord
 from tests.terminal import Terminal
 from tests.world import World
@@ -65,10 +68,19 @@ async def app(settings):
     await app.close()
 
 
+class PatientEnv(simcord.Env):
+    """simcord gives a start five seconds, whatever `settle_timeout` is, and a busy machine needs more."""
+
+    async def _settle_internal(self, *, timeout=None, **options):
+        await super()._settle_internal(**options)
+
+
 @pytest.fixture
-async def env(settings, request):
+async def env(settings, request, monkeypatch):
+    # In Discord nobody gives a conversation a seed.
+    monkeypatch.setattr(prompt, "random", SimpleNamespace(Random=lambda seed: Random(seed or 0)))
     marker = request.node.get_closest_marker("simcord")
-    env = simcord.Env(StandaloneBot(settings), **marker.kwargs if marker else {"settle_timeout": 50})
+    env = PatientEnv(StandaloneBot(settings), **marker.kwargs if marker else {"settle_timeout": 50})
     await env.start()
     yield env
     await env.bot.close()

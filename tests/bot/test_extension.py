@@ -51,7 +51,7 @@ def _same_modules_afterwards():
 
 @asynccontextmanager
 async def running(host):
-    async with simcord.run(host, settle_timeout=280) as env:
+    async with simcord.run(host, settle_timeout=500) as env:
         try:
             yield env
         finally:
@@ -64,7 +64,13 @@ def threads():
 
 def children_and_open_files():
     process, data = psutil.Process(), str(Path("data").resolve())
-    return process.children() + [file.path for file in process.open_files() if file.path.startswith(data)]
+    return {*process.children(), *(it for it in process.open_files() if it.path.startswith(data))}
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not condition():
+            await asyncio.sleep(0.02)
 
 
 def logging_setup():
@@ -100,18 +106,17 @@ async def test_unloading_in_the_midst_of_things_leaves_nothing_behind():
         await world.command(world.ann, "privacy forget")  # its buttons wait on a timer
         await store(world.app, "ann: train slowly", "bob: ok", server=world.server)
         await under_way(world.app.trainer.start(world.server, ["parrot"]))
-        assert threads() > before[0]
-        assert len(children_and_open_files()) > len(before[1]) + 1
+        assert threads() - before[0]
+        assert len(children_and_open_files() - before[1]) > 1
 
         await env.bot.unload_extension("sociolect.bot")
-        await asyncio.sleep(0.1)
+        test = asyncio.current_task()
+        await until(lambda: asyncio.all_tasks() == {test} and threads() <= before[0])
         assert not (env.bot.cogs or env.bot.tree.get_commands())
         assert not [
             it for each in env.bot.extra_events.values() for it in each if "sociolect" in it.__module__
         ]
-        assert asyncio.all_tasks() == {asyncio.current_task()}
-        assert threads() <= before[0]
-        assert children_and_open_files() == before[1]
+        assert children_and_open_files() <= before[1]
 
 
 async def test_a_command_still_running_at_unload_is_ended_and_its_user_told(monkeypatch):
@@ -150,8 +155,7 @@ async def test_a_clash_of_command_names_is_explained_and_adds_nothing():
         await host.load_extension("sociolect.bot")
     assert not host.cogs
     assert [command.name for command in host.tree.get_commands()] == ["style"]
-    await asyncio.sleep(0.1)
-    assert threads() <= before
+    await until(lambda: threads() <= before)
 
 
 async def test_under_a_group_every_command_works_and_is_named_as_it_is_typed(monkeypatch):

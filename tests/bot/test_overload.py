@@ -88,13 +88,15 @@ async def test_idle_rooms_are_freed(app):
         assert len(app.router._rooms) == left
 
 
-@pytest.mark.parametrize("overrides", [{"chat": {"max_wait_seconds": 0.5}}])
-async def test_stale_turns_are_logged_and_dropped_with_one_notice(app, monkeypatch):
+async def test_stale_turns_are_logged_and_dropped_with_one_notice(app, settings, monkeypatch):
     monkeypatch.setattr(scheduler, "_OVERDUE_SECONDS", 1000)
     await occupy_the_engine(app)
     channel = await Channel.open(app)
-    ids = await asyncio.gather(channel.ask("ann", "one"), channel.ask("bob", "two"))
-    assert await channel.all_posts() == [BUSY]
+    hasty = {"chat": settings.chat.model_copy(update={"max_wait_seconds": 0.2})}
+    with monkeypatch.context() as patch:  # only for these two, however slowly the others reach the engine
+        patch.setattr(app.router.services, "settings", settings.model_copy(update=hasty))
+        ids = await asyncio.gather(channel.ask("ann", "one"), channel.ask("bob", "two"))
+        assert await channel.all_posts() == [BUSY]
     assert channel.quoted == ids[:1]
     assert app.router.activity("local").turns == {"shed": 2}
 

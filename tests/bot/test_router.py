@@ -4,7 +4,7 @@ import asyncio
 import itertools
 
 import pytest
-from parrot import ParrotEngine
+from parrot import ParrotConversation, ParrotEngine
 
 from sociolect.bot.chat import room, router
 from sociolect.bot.chat.outgoing import FAILURE, LOADING
@@ -33,11 +33,28 @@ def slow_load(monkeypatch):
     return ready
 
 
-async def test_turns_are_answered_in_order_quoting_those_the_talk_has_passed(channel):
+@pytest.fixture
+def thinking(monkeypatch):
+    """Two events: the parrot sets the first when it has a reply, and gives that once the second is set."""
+    begun, done, respond = asyncio.Event(), asyncio.Event(), ParrotConversation.respond
+
+    async def respond_when_done(conversation):
+        async for output in respond(conversation):
+            begun.set()
+            await done.wait()
+            yield output
+
+    monkeypatch.setattr(ParrotConversation, "respond", respond_when_done)
+    return begun, done
+
+
+async def test_turns_are_answered_in_order_quoting_those_the_talk_has_passed(channel, thinking):
+    _, done = thinking
     ids = await asyncio.gather(
-        channel.ask("ann", "slow"), channel.ask("bob", "two"), channel.ask("cy", "three")
+        channel.ask("ann", "one"), channel.ask("bob", "two"), channel.ask("cy", "three")
     )
-    assert await channel.all_posts() == ["[None] slow", "[None] two", "[None] three"]
+    done.set()
+    assert await channel.all_posts() == ["[None] one", "[None] two", "[None] three"]
     assert channel.quoted[:2] == ids[:2]
 
 
@@ -47,17 +64,22 @@ async def test_replies_to_one_turn_are_capped(channel):
     assert channel.quoted == [None] * 3
 
 
-@pytest.mark.parametrize("overrides", [{"chat": {"typing_speed": 16}}])
-async def test_an_interruption_drops_the_afterthoughts(channel):
+async def test_an_interruption_drops_the_afterthoughts(channel, monkeypatch):
+    typed = asyncio.Event()
+    monkeypatch.setattr(room.Room, "pause", lambda *_: typed.wait())
     await channel.ask("ann", "count")
     await channel.until_posted()
     await channel.ask("ann", "stop")
+    typed.set()
     assert await channel.all_posts() == ["number 1", "[None] stop"]
 
 
-async def test_a_message_deleted_while_the_engine_thinks_is_not_answered(channel):
-    asked = await channel.ask("ann", "slow")
+async def test_a_message_deleted_while_the_engine_thinks_is_not_answered(channel, thinking):
+    begun, done = thinking
+    asked = await channel.ask("ann", "hello")
+    await begun.wait()
     await channel.router.delete(channel.place, channel, [asked])
+    done.set()
     assert await channel.all_posts() == []
 
 
@@ -65,7 +87,10 @@ async def test_a_message_deleted_while_the_engine_thinks_is_not_answered(channel
 async def test_an_engine_that_hangs_or_raises_costs_one_reply_and_not_those_behind_it(
     channel, monkeypatch, trouble
 ):
-    monkeypatch.setattr(room, "HUNG_SECONDS", 1)
+    usual, post = room.HUNG_SECONDS, channel.post
+    monkeypatch.setattr(room, "HUNG_SECONDS", 0.5)
+    # Only the first turn is hurried.
+    channel.post = lambda each: monkeypatch.setattr(room, "HUNG_SECONDS", usual) or post(each)
     lost, _ = await asyncio.gather(channel.ask("ann", trouble), channel.ask("bob", "hello"))
     assert await channel.all_posts() == [FAILURE, "[None] hello"]
     assert channel.quoted[0] == lost
@@ -86,6 +111,7 @@ async def test_a_slow_load_is_explained_and_is_neither_a_hang_nor_overload(chann
     await channel.ask("ann", "hello")
     await channel.until_posted()
     await asyncio.sleep(1.1)
+    monkeypatch.setattr(room, "HUNG_SECONDS", 120)  # for the reply itself
     slow_load.set()
     assert await channel.all_posts() == [LOADING, "[None] hello"]
 

@@ -280,5 +280,6 @@ def test_a_cpu_without_byte_products_agrees_and_keeps_to_its_threads():
         check=True,
     )
     product, threads, heavy = json.loads(result.stdout)
-    torch.testing.assert_close(torch.tensor(product), int8.multiply(x, int8.pack([matrix], 1)))
+    ours = int8.multiply(x, int8.pack([matrix], 1))
+    assert (torch.tensor(product) - ours).norm() < 3e-3 * ours.norm()  # an input may round the other way
     assert threads == 1 and not heavy

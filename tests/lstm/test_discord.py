@@ -6,7 +6,7 @@ import pytest
 
 from tests.lstm.small import FOODS, QUICK, japanese_chat
 
-pytestmark = pytest.mark.simcord(settle_timeout=200)
+pytestmark = pytest.mark.simcord(settle_timeout=500)
 
 
 @pytest.fixture

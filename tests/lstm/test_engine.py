@@ -20,6 +20,7 @@ from tests.lstm.small import FOODS, japanese_chat, lstm_engine
 @pytest.fixture
 async def engine(tmp_path, monkeypatch):
     """Set up for the pretrained backbone, which it has no means of getting."""
+    monkeypatch.setattr(hub, "find", lambda *_: None)
     monkeypatch.setattr(hub, "fetch", lambda name, *_: pytest.fail(f"{name} was asked for"))
     engine = GlbaEngine(GlbaEngine.Options(), tmp_path)
     yield engine

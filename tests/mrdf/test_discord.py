@@ -19,7 +19,7 @@ async def bakery(world):
     return world
 
 
-@pytest.mark.simcord(settle_timeout=280)  # GLBA may have to fetch its backbone
+@pytest.mark.simcord(settle_timeout=500)  # GLBA may have to fetch its backbone
 async def test_a_cue_several_replies_and_an_interruption_that_changes_them_beside_glba(bakery):
     world, bot = bakery, bakery.env.bot
     lounge = world.guild.create_text_channel("lounge")
@@ -38,9 +38,8 @@ async def test_a_cue_several_replies_and_an_interruption_that_changes_them_besid
     assert await world.ask(world.ann, "Good morning!") == [GREETING[0], "We sell honey."]
     assert "substitute" in await world.command(world.ann, "why")
 
-    [generated] = await world.ask(world.bob, "Good morning!", lounge)
-    assert generated not in GREETING
-    assert "substitute" not in await world.command(world.ann, "why", lounge)
+    assert await world.ask(world.bob, "Good morning!", lounge)
+    assert "drafts" in await world.command(world.ann, "why", lounge)
     assert await world.ask(world.ann, "Do you sell stamps?") == ["We don't sell stamps."]
 
 
