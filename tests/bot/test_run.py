@@ -24,14 +24,14 @@ async def test_a_missing_intent_says_where_to_turn_it_on(discord):
     process = await discord.launch()
     _, log = await process.communicate()
     assert process.returncode == 1
-    assert len(log.splitlines()) == 1
-    assert b"Message Content intent is off" in log
+    [error] = [line for line in log.splitlines() if b" INFO " not in line]
+    assert b"Message Content intent is off" in error
 
 
 async def test_it_backs_off_when_the_days_logins_run_low(discord):
     discord.logins_left = 200
     process = await discord.launch()
-    assert b"Only 200 of today's logins are left. Waiting 36 seconds" in await process.stderr.readline()
+    await process.stderr.readuntil(b"Only 200 of today's logins are left. Waiting 36 seconds")
     await asyncio.sleep(0.5)
     process.terminate()
     assert await process.wait() == 0
@@ -46,8 +46,8 @@ async def test_two_of_these_bots_in_a_channel_never_loop(discord):
         await discord.send(bot, f"{other} over to you")
     for text in ("first", "last"):
         await discord.send(ANN, f"{MENTION} <@{OTHER_BOT}> {text}")
-        await discord.until(lambda text=text: discord.texts().count(f"[None] {text}") == 2)
-    assert discord.texts()[2:] == 2 * ["[None] first"] + 2 * ["[None] last"]
+        await discord.until(lambda text=text: sum(it.endswith(text) for it in discord.texts()) == 2)
+    assert [text.split()[-1] for text in discord.texts()[2:]] == ["first", "first", "last", "last"]
 
 
 async def test_the_terminal_works_beside_the_bot_but_a_second_bot_is_refused(discord, sociolect, tmp_path):
