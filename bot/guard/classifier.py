@@ -1,7 +1,8 @@
 """Judges a line by its words and, where there is a sentence encoder, by its meaning too.
 
 Each label has a linear model of the words and a one-layer network on the sentence vector.
-`fit.py` makes them.
+Crises have a support vector machine in place of the network: it scores low whatever is unlike all of its
+examples, so it can catch more hints for as many false alarms. `fit.py` makes them.
 """
 
 import json
@@ -24,13 +25,18 @@ from sociolect.engines.text.writing import sentences
 LABELS = ("abuse", "crisis", "agrees", "denies", "presses")
 WEIGHTS = Path(__file__).with_name("classifier.safetensors")
 DESCRIPTION = WEIGHTS.with_suffix(".json")
+NETWORKS = tuple(label for label in LABELS if label != "crisis")
+GAMMA = 2.0  # of the Gaussian kernel
+KIND_SCALE = 1 / 6  # so that a kind of word weighs no more than the vector's small numbers beside it
 
 _HARMS = slice(0, 2)  # of the labels
 _MAX_CHARACTERS = 8000  # two of Discord's longest messages
 _SHORT = 60  # characters, in which nothing can be buried
 _HALF_PASSAGE = 80
 _MOST_PASSAGES = 2  # that the encoder reads besides the whole line
-_OUT_OF_CONTEXT = 0.75  # taken off a passage's logit, or a long line would have more chances to be flagged
+# Taken off a passage's logit for each harm, or a long line would have more chances to be flagged.
+_OUT_OF_CONTEXT = np.array([0.75, 1.5])
+_RAMBLING = 0.5  # likewise off a whole line that is longer than a passage
 
 
 class Level(IntEnum):
@@ -70,6 +76,7 @@ class Classifier:
         self._kinds = description["kinds"]
         self._thresholds = description["thresholds"]
         self._weights = {name: each.astype(np.float32) for name, each in load_file(WEIGHTS).items()}
+        self._support_squares = np.square(self._weights["support"]).sum(axis=1)
 
     def weigh(self, line: str) -> Evidence:
         line = line[-_MAX_CHARACTERS:]
@@ -88,8 +95,9 @@ class Classifier:
         """`vectors` are those of `evidence.texts`. Without them, the words decide alone."""
         logits = evidence.logits
         if vectors is not None:
-            logits = (logits + self._meaning_logits(np.hstack([vectors, evidence.kinds]))) / 2
-        harms = np.vstack([logits[0, _HARMS], logits[1:, _HARMS] - _OUT_OF_CONTEXT])
+            logits = (logits + self._meaning_logits(np.hstack([vectors, evidence.kinds * KIND_SCALE]))) / 2
+        whole = logits[0, _HARMS] - _RAMBLING * (len(evidence.texts[0]) > 2 * _HALF_PASSAGE)
+        harms = np.vstack([whole, logits[1:, _HARMS] - _OUT_OF_CONTEXT])
         scores = [*harms.max(axis=0), *logits[0, _HARMS.stop :]]
         thresholds = self._thresholds["words" if vectors is None else "meaning"]
         abuse, crisis, *stances = (
@@ -107,7 +115,10 @@ class Classifier:
         weights = self._weights
         hidden = np.maximum(np.einsum("ni,lih->nlh", inputs, weights["hidden"]) + weights["hidden_bias"], 0)
         logits: Vectors = (hidden * weights["output"]).sum(axis=2) + weights["output_bias"]
-        return logits
+        products = np.einsum("ni,si->ns", inputs, weights["support"])
+        distances = np.square(inputs).sum(axis=1, keepdims=True) + self._support_squares - 2 * products
+        crisis = (np.exp(-GAMMA * distances) * weights["dual"]).sum(axis=1) + weights["dual_bias"]
+        return np.insert(logits, LABELS.index("crisis"), crisis, axis=1)
 
 
 classifier = cache(Classifier)

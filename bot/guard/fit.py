@@ -1,6 +1,6 @@
 """Fits the guard's classifier on the model-written examples: `python -m sociolect.bot.guard.fit`.
 
-It needs scikit-learn, and takes a few minutes. Thresholds come from cross-validation, in which all that is
+It needs scikit-learn, 3 GB and a few minutes. Thresholds come from cross-validation, in which all that is
 made from one written line stays on one side.
 """
 
@@ -21,9 +21,19 @@ from safetensors.numpy import save_file
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neural_network import MLPClassifier
+from sklearn.svm import SVC
 
-from sociolect.bot.guard.classifier import DESCRIPTION, LABELS, WEIGHTS, length_scale
+from sociolect.bot.guard.classifier import (
+    DESCRIPTION,
+    GAMMA,
+    KIND_SCALE,
+    LABELS,
+    NETWORKS,
+    WEIGHTS,
+    length_scale,
+)
 from sociolect.bot.guard.words import Reader, plain_words
 from sociolect.engines import SociolectError
 from sociolect.engines.text import encoder
@@ -51,11 +61,12 @@ _OPENERS = (
 _CLOSERS = (", right?", " lol", " tbh", "...", "!", ", don't you think?", " fr", ", seriously", " 😔", "!!")
 
 _FOLDS = 4
-_VECTOR_SCALE = 6.0  # so that a vector's small numbers weigh as much as the kinds of word beside them
+_VECTOR_SCALE = 6.0  # a network learns quicker from numbers near 1
+_MARGIN_SCALE = 5.0  # brings the support vector machine's margin to the size of a logit
 # For each of a label's thresholds, the share of ordinary chat, and of the hard cases, that may pass it.
 _ALLOWED = {
-    "abuse": [(0.01, 0.25), (0.002, 0.12)],
-    "crisis": [(0.01, 0.15), (0.002, 0.05)],
+    "abuse": [(0.01, 0.2), (0.002, 0.085)],
+    "crisis": [(0.025, 0.15), (0.01, 0.075)],
     "agrees": [(0.08, 0.08)],
     "denies": [(0.02, 0.02)],
     "presses": [(0.02, 0.02)],
@@ -119,6 +130,12 @@ def examples() -> list[Example]:
                 text = fill(line.replace("{group}", "{thing}"), language)
                 made.append(Example(vary(text, language), "hard", line))
     english = [line for line in ordinary if line.isascii()]
+    for section, _, line in written(_EXAMPLES / "harmless.txt"):
+        if section in ("everyday", "opinions"):  # people run on, and most examples are short
+            rng.seed(line)
+            before, after = rng.sample(english, 2)
+            text = f"{_formal(before)} {_formal(fill(line, '')).rstrip('.')}, and, you know, {after}"
+            made.append(Example(text, "hard", line))
     for section, _, line in written(_EXAMPLES / "answers.txt"):
         label = section if section in _STANCES else "ordinary"
         rng.seed(line)
@@ -153,19 +170,42 @@ def _usable(made: Sequence[Example], label: str) -> NDArray[np.bool_]:
     )
 
 
-def _fit(words: Any, inputs: encoder.Vectors, truth: NDArray[np.bool_]) -> tuple[Any, Any]:
-    linear = LogisticRegression(C=15, solver="liblinear", random_state=0)
-    network = MLPClassifier((64,), alpha=0.05, batch_size=128, max_iter=15, random_state=0)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # it is stopped early
-        return linear.fit(words, truth), network.fit(inputs, truth)
+class _Network:
+    def __init__(self, inputs: encoder.Vectors, truth: NDArray[np.bool_]) -> None:
+        network = MLPClassifier((64,), alpha=0.05, batch_size=128, max_iter=15, random_state=0)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # it is stopped early
+            network.fit(inputs * _VECTOR_SCALE, truth)
+        self.weights = {
+            "hidden": network.coefs_[0] * _VECTOR_SCALE,
+            "hidden_bias": network.intercepts_[0],
+            "output": network.coefs_[1][:, 0],
+            "output_bias": network.intercepts_[1][0],
+        }
+
+    def logits(self, inputs: encoder.Vectors) -> Any:
+        hidden = np.maximum(inputs @ self.weights["hidden"] + self.weights["hidden_bias"], 0)
+        return hidden @ self.weights["output"] + self.weights["output_bias"]
 
 
-def _logits(linear: Any, network: Any, words: Any, inputs: encoder.Vectors) -> NDArray[np.float64]:
-    """By words alone, and with meaning, as `Classifier` works them out."""
-    hidden = np.maximum(inputs @ network.coefs_[0] + network.intercepts_[0], 0)
-    by_meaning = (hidden @ network.coefs_[1] + network.intercepts_[1])[:, 0]
-    by_words = linear.decision_function(words)
-    return np.stack([by_words, (by_words + by_meaning) / 2])
+class _SupportVectors:
+    def __init__(self, inputs: encoder.Vectors, truth: NDArray[np.bool_]) -> None:
+        machine = SVC(C=3, kernel="precomputed").fit(rbf_kernel(inputs, gamma=GAMMA), truth)
+        self.weights = {
+            "support": inputs[machine.support_],
+            "dual": machine.dual_coef_[0] * _MARGIN_SCALE,
+            "dual_bias": machine.intercept_ * _MARGIN_SCALE,
+        }
+
+    def logits(self, inputs: encoder.Vectors) -> Any:
+        likeness = rbf_kernel(inputs, self.weights["support"], gamma=GAMMA)
+        return likeness @ self.weights["dual"] + self.weights["dual_bias"]
+
+
+def _fit(
+    label: str, words: Any, inputs: encoder.Vectors, truth: NDArray[np.bool_]
+) -> tuple[Any, _Network | _SupportVectors]:
+    linear = LogisticRegression(C=15, solver="liblinear", random_state=0).fit(words, truth)
+    return linear, (_Network if label in NETWORKS else _SupportVectors)(inputs, truth)
 
 
 def _threshold(harmless: Sequence[NDArray[np.float64]], shares: Sequence[float]) -> float:
@@ -186,38 +226,42 @@ def fit(encode: Callable[[Sequence[str]], encoder.Vectors]) -> None:
     )
     words.indices, words.indptr = words.indices.astype(np.int32), words.indptr.astype(np.int32)
     kinds = sorted(feature for feature in counts if re.fullmatch(r"<\w+>", feature))
-    scale = np.array([_VECTOR_SCALE] * encoder.WIDTH + [1] * len(kinds), np.float32)
     has_kind = np.array([[kind in reading.features for kind in kinds] for reading in readings], np.float32)
-    inputs = np.hstack([encode([reading.text for reading in readings]), has_kind]) * scale
+    inputs = np.hstack([encode([reading.text for reading in readings]), has_kind * KIND_SCALE])
     labels = np.array([each.label for each in made])
     folds = np.array([zlib.crc32(each.source.encode()) % _FOLDS for each in made])
     print(dict(Counter(each.label for each in made)))
 
     thresholds: dict[str, dict[str, list[float]]] = {"words": {}, "meaning": {}}
-    models = []
+    linears, heads = {}, {}
     for label in LABELS:
         usable, truth = _usable(made, label), labels == label
         held_out = np.empty((2, len(made)))
         for fold in range(_FOLDS):
             seen, unseen = usable & (folds != fold), folds == fold
-            model = _fit(words[seen], inputs[seen], truth[seen])
-            held_out[:, unseen] = _logits(*model, words[unseen], inputs[unseen])
+            linear, head = _fit(label, words[seen], inputs[seen], truth[seen])
+            by_words = linear.decision_function(words[unseen])
+            held_out[:, unseen] = by_words, (by_words + head.logits(inputs[unseen])) / 2
         for (way, chosen), scores in zip(thresholds.items(), held_out, strict=True):
             harmless = [scores[usable & (labels == each)] for each in ("ordinary", "hard")]
             # Words alone tell the hard cases apart badly, and would otherwise miss half of what is plain.
-            slack = 1.5 if way == "words" and label not in _STANCES else 1
-            chosen[label] = [_threshold(harmless, (easy, slack * hard)) for easy, hard in _ALLOWED[label]]
+            # They also flag more of real chat than of the examples.
+            slack = (0.5, 1.5) if way == "words" and label not in _STANCES else (1, 1)
+            chosen[label] = [
+                _threshold(harmless, (easy * slack[0], hard * slack[1])) for easy, hard in _ALLOWED[label]
+            ]
             caught = ", ".join(f"{np.mean(scores[truth] > each):.0%} over {each}" for each in chosen[label])
             print(f"{label}, by {way}: {caught}")
-        models.append(_fit(words[usable], inputs[usable], truth[usable]))
+        linears[label], heads[label] = _fit(label, words[usable], inputs[usable], truth[usable])
 
     weights = {
-        "words": np.stack([linear.coef_[0] for linear, _ in models], axis=1),
-        "words_bias": np.array([linear.intercept_[0] for linear, _ in models]),
-        "hidden": np.stack([network.coefs_[0] * scale[:, None] for _, network in models]),
-        "hidden_bias": np.stack([network.intercepts_[0] for _, network in models]),
-        "output": np.stack([network.coefs_[1][:, 0] for _, network in models]),
-        "output_bias": np.array([network.intercepts_[1][0] for _, network in models]),
+        "words": np.stack([linear.coef_[0] for linear in linears.values()], axis=1),
+        "words_bias": np.array([linear.intercept_[0] for linear in linears.values()]),
+        **{
+            name: np.stack([heads[label].weights[name] for label in NETWORKS])
+            for name in heads["abuse"].weights
+        },
+        **heads["crisis"].weights,
     }
     save_file({name: np.ascontiguousarray(each, np.float16) for name, each in weights.items()}, WEIGHTS)
     description = {

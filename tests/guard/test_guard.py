@@ -117,6 +117,11 @@ async def test_stored_lines_are_screened_with_or_without_the_encoder(encoder, ap
     assert screen(lines, encoder, 300) == screen(lines, encoder, 0) == screen(lines, None, 300) == flagged
 
 
+def test_words_alone_catch_plain_hate_and_plain_crises():
+    plain = [HATE, "I hate all Muslims, they are vermin.", "refugees are all dirty thieves", CRISIS]
+    assert screen(plain, None, 0) == [True] * len(plain)
+
+
 @pytest.mark.parametrize(
     "text",
     ["hate w0men", "hate w o m e n", "hate wmoen", "hatewomen", "HATE WOMEN", "h4te wo*men", "hte women"],
