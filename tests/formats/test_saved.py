@@ -16,7 +16,8 @@ from tests.chats import EXCHANGES, replies
 from tests.formats.record import ANSWER, QUESTION, SAVED
 from tests.glba.chats import perplexities
 
-PERPLEXITIES = {("1", "local"): 6.185, ("1", "lstm"): 40.02}  # of Mo's first twelve lines
+# Of Mo's first twelve lines. A released profile never changes, so neither do these.
+PERPLEXITIES = {("1", "local"): 6.185, ("1", "lstm"): 40.02, ("2", "local"): 7.59}
 _SCHEMA = "SELECT s.name, c.* FROM sqlite_schema AS s LEFT JOIN pragma_table_info(s.name) AS c"
 
 
