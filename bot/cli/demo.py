@@ -56,4 +56,4 @@ async def _prepare(app: App, server: str, engine: str, minutes: float) -> None:
         click.echo(
             f"Training for about {minutes:g} min, after any first download. This happens once.", err=True
         )
-        await follow(app.trainer.start(server, [engine], minutes=minutes))
+        await follow(app.trainer.start(server, [engine], minutes=minutes), app.trainer)
