@@ -65,8 +65,8 @@ _VECTOR_SCALE = 6.0  # a network learns quicker from numbers near 1
 _MARGIN_SCALE = 5.0  # brings the support vector machine's margin to the size of a logit
 # For each of a label's thresholds, the share of ordinary chat, and of the hard cases, that may pass it.
 _ALLOWED = {
-    "abuse": [(0.01, 0.2), (0.002, 0.085)],
-    "crisis": [(0.025, 0.15), (0.01, 0.075)],
+    "abuse": [(0.01, 0.175), (0.002, 0.074)],
+    "crisis": [(0.025, 0.15), (0.01, 0.06)],
     "agrees": [(0.08, 0.08)],
     "denies": [(0.02, 0.02)],
     "presses": [(0.02, 0.02)],
