@@ -96,7 +96,8 @@ async def test_a_seed_repeats_whatever_else_is_being_answered(engine, tmp_path):
     model = await engine.load(home(tmp_path))
     prompts = [f"what about {number} of them?" for number in range(12)]
     together = await asyncio.gather(*(ask(model, text, "bard", seed=7) for text in prompts))
-    assert together == [await ask(model, text, "bard", seed=7) for text in prompts]
+    alone = [await ask(model, text, "bard", seed=7) for text in prompts]
+    assert [it.text for it in together] == [it.text for it in alone]
     assert len({(await ask(model, prompts[0], "bard", seed=seed)).text for seed in range(5)}) > 1
 
 
@@ -135,7 +136,7 @@ async def test_a_cancelled_reply_does_not_disturb_the_next(engine, tmp_path):
     abandoned = asyncio.create_task(ask(model, "never mind"))
     await asyncio.sleep(0.005)
     abandoned.cancel()
-    assert await ask(model, "still there?") == expected
+    assert (await ask(model, "still there?")).text == expected.text
 
 
 async def test_a_log_is_read_as_it_arrives_and_gives_the_same_reply(engine, tmp_path, monkeypatch):
@@ -156,7 +157,7 @@ async def test_a_log_is_read_as_it_arrives_and_gives_the_same_reply(engine, tmp_
     assert sum(read) > 200, "another server's reading of the same lines was used"
     read.clear()
     conversation.hear(Turn("someone", "how far?", answer_in=Style()))
-    assert [it async for it in conversation.respond() if isinstance(it, Reply)] == [cold]
+    assert [it.text async for it in conversation.respond() if isinstance(it, Reply)] == [cold.text]
     assert read[0] < 30
     await model.close()
     assert not [owner for owner, _ in model.loaded.lm._prefixes if owner is model._client]

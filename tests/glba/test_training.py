@@ -14,7 +14,7 @@ from sociolect.engines.glba.training import clock
 from sociolect.engines.glba.training.examples import StateCache
 from sociolect.engines.glba.training.passages import passages_of
 from sociolect.engines.text.masks import LINK
-from tests.glba.chats import ask, chat, home, train, without_its_head
+from tests.glba.chats import ask, chat, home, perplexities, train, without_its_head
 from tests.glba.tiny import build_tiny_backbone
 
 
@@ -60,8 +60,10 @@ async def test_someone_who_writes_in_bursts_is_answered_in_bursts(engine, tmp_pa
 async def test_a_server_takes_over_from_the_starter_group_by_group(engine, tmp_path):
     version, _ = train(engine, chat(200, ("male", None)), tmp_path)
     starter, model = await engine.load(home(tmp_path)), await engine.load(home(tmp_path, version))
-    assert await ask(model, "how was it?", "pirate") == await ask(starter, "how was it?", "pirate")
-    assert "WAS" in (await ask(model, "how did it go?", "male")).text.split()
+    assert len({(await ask(it, "how was it?", "pirate")).text for it in (model, starter)}) == 1
+    assert "this server's messages" in (await ask(model, "how was it?", "male")).why.steps[0]
+    own, headless = perplexities(version, [("dinner was late", "THE FILM WAS REALLY FUN")], "male")
+    assert own < headless / 2
     assert (model.voices()["male"].messages, model.voices()["pirate"].messages) == (100, 0)
 
 

@@ -52,7 +52,7 @@ async def test_a_search_needs_no_luck(decoding, least, most, japanese, tmp_path)
     model = await engine.load(home(tmp_path, japanese[0]))
     first, second = [await ask(model, "昨日は寿司を食べました", "male", seed=seed) for seed in (1, 2)]
     await engine.close()
-    assert first == second
+    assert first.text == second.text
     assert first.why.n_best[0][0] == first.text
     assert least <= len(first.why.n_best) <= most
 

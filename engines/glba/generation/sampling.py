@@ -203,7 +203,7 @@ class Sampler:
             scores -= self._settings.habit_cost * words * lately
         if habits.emoji_endings:
             emoji = np.array([piece[:1] == " " and _is_symbol(piece[1:2]) for piece in pieces])
-            scores -= _EMOJI_COST * habits.emoji_endings * emoji
+            scores -= (_EMOJI_COST + 2 * self._settings.habit_cost) * habits.emoji_endings * emoji
         if words.any() and not self._bare:
             cliche = np.maximum(stock - _CLICHE_FROM, 0) * (units >= lexicon.POOLS)
             sense = np.maximum(backbone - backbone.max(), -_SENSE_RANGE)
