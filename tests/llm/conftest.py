@@ -32,10 +32,18 @@ class StandIn:
         return web.json_response({"choices": [choice if isinstance(answer, str) else answer]})
 
 
+@web.middleware
+async def hanging_up(request, handler):
+    """simcord waits for a connection that is kept alive."""
+    response = await handler(request)
+    response.force_close()
+    return response
+
+
 @pytest.fixture
 async def stand_in(monkeypatch):
     monkeypatch.setattr(client, "_FIRST_PAUSE", 0.001)
-    stand_in, application = StandIn(), web.Application()
+    stand_in, application = StandIn(), web.Application(middlewares=[hanging_up])
     application.router.add_post("/v1/chat/completions", stand_in.complete)
     async with TestServer(application) as server:
         stand_in.url = str(server.make_url("/v1"))
