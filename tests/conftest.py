@@ -23,6 +23,11 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Workers must agree on the tests' names, and an archive's bytes hold the time at which it was made."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch, request):
     """No test sees the developer's settings, token or data, and subprocesses find the parrot engine."""
