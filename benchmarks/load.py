@@ -176,7 +176,7 @@ async def build(data: Path, texts: list[str], engines: list[str], rows: int) -> 
 
 async def measure(data: Path, texts: list[str], options: argparse.Namespace) -> bool:
     await build(data, texts, options.engines, options.rows)
-    settings = {"SOCIOLECT_DATA_DIR": str(data)}
+    settings = {"SOCIOLECT_DATA_DIR": str(data), "SOCIOLECT_ENGINES__GLBA__BACKBONE": options.backbone}
     if options.mode == "flood":  # or the wait for the rest of a burst would hide a slower reply
         settings["SOCIOLECT_CHAT__BURST_SECONDS"] = "0"
     async with Discord(GUILDS, requests_a_second=50, latency=0.05) as discord:
@@ -215,6 +215,7 @@ def main() -> None:
     parser.add_argument("mode", choices=MODES)
     parser.add_argument("--seconds", type=float)
     parser.add_argument("--engines", nargs="+", choices=MENTIONS_A_SECOND, default=list(MENTIONS_A_SECOND))
+    parser.add_argument("--backbone", default="small")
     parser.add_argument("--rows", type=int, default=100_000, help="in the log at the start")
     parser.add_argument("--corpus", type=Path, default=SHARED / "corpora/irc.train.jsonl.gz")
     parser.add_argument("--script", default="", help="to run in place of `sociolect run`, such as a profiler")
