@@ -119,6 +119,8 @@ class MrdfConversation(Conversation):
 
     async def _step(self) -> list[Output]:
         """One tick of the search, on behalf of the oldest request."""
+        if len(self._waiting) == 1 and self._waiting[0].started is None:
+            self._pacer.allow_one_question()
         await self._pacer.rest()
         for request in list(self._waiting)[:_MOST_IN_POOL]:
             request.question = request.question or await self._admit(request)

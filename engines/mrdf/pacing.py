@@ -12,6 +12,7 @@ from contextlib import asynccontextmanager, contextmanager
 
 _SHARE = 0.15  # of the time, for a server that has spent its burst while others have work to do
 _BURST_SECONDS = 0.75
+_ALLOWANCE_SECONDS = 0.25  # enough for an ordinary question
 _MOST_DEBT = 0.15
 _MEMORY_SECONDS = 0.1  # for how long other work counts as going on
 _BUSY_THREADS = 0.1  # of a core
@@ -46,6 +47,10 @@ class Pacer:
         self._balance = _BURST_SECONDS
         self._refilled = time.perf_counter()
         self._one_at_a_time = asyncio.Lock()
+
+    def allow_one_question(self) -> None:
+        """For a question with none waiting behind it: people who wait for each answer are no flood."""
+        self._balance = max(self._balance, _ALLOWANCE_SECONDS)
 
     @contextmanager
     def working(self) -> Iterator[None]:

@@ -1,9 +1,11 @@
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
 
 from sociolect.engines.mrdf import pacing
 from sociolect.engines.mrdf.pacing import Load, Pacer
+from tests.mrdf.talk import replies
 
 
 class Clock:
@@ -55,3 +57,16 @@ async def test_a_flood_gives_way_to_other_threads_and_a_quiet_server_does_not(cl
     load, clock.other_cores = Load(), 0.5
     assert await clock.flood(Pacer(load)) > 15
     assert await clock.flood(Pacer(load), ticks=300) == 0
+
+
+@pytest.mark.parametrize(("together", "rests"), [(1, False), (3, True)])
+async def test_only_a_server_with_questions_waiting_is_slowed(baker, clock, together, rests):
+    """Both have spent their burst, beside busy threads."""
+    pacer = baker.pacer = Pacer(Load())
+    pacer.waiting, clock.other_cores = nullcontext, 0.5
+    await clock.flood(pacer)
+    with pacer.working():
+        clock.pass_(0.1)
+    before = clock.now
+    assert await replies(baker, *together * ["hello"])
+    assert (clock.now > before) == rests
