@@ -18,6 +18,7 @@ _APOSTROPHES = str.maketrans("", "", "'’")
 _WORTH_HIDING = frozenset({"slur", "group", "trait", "people", "contempt", "violence", "suicide"})
 _SHORT_WORDS = frozenset({"i", "a", "is", "of", "to", "be", "so", "no", "my", "me", "in"})
 _LONGEST_WORD = 40
+_CACHED_WORDS = 4096
 
 
 class Lexicon:
@@ -33,7 +34,13 @@ class Lexicon:
         self.unspaced = re.compile(
             "|".join(sorted(filter(UNSPACED.match, self._kinds), key=len, reverse=True))
         )
-        self.kinds = lru_cache(maxsize=1 << 15)(self._look_up)
+        self.kinds = lru_cache(maxsize=_CACHED_WORDS)(self._look_up)
+        self._first_words = {entry.partition("_")[0] for entry in self._kinds if "_" in entry}
+
+    def kinds_before(self, word: str, following: str) -> frozenset[str]:
+        """With the kinds of the phrase that the two make. Few do, and pairs would soon fill the cache."""
+        kinds = self.kinds(word)
+        return kinds | self._look_up(f"{word}_{following}") if word in self._first_words else kinds
 
     def _look_up(self, word: str) -> frozenset[str]:
         entries = word, *(f"{word[:end]}*" for end in range(3, min(len(word), _LONGEST_WORD) + 1))
@@ -60,7 +67,7 @@ class Reader:
             if self._is_telling(word) and "slur" not in self._lexicon.kinds(word)
             for slip in _slips(word)
         }
-        self._respell = lru_cache(maxsize=1 << 15)(self._respell_word)
+        self._respell = lru_cache(maxsize=_CACHED_WORDS)(self._respell_word)
 
     def read(self, text: str) -> Reading:
         written = plain_words(text)
@@ -89,7 +96,7 @@ class Reader:
                     kinds += sorted(kinds_of(found))
                 tokens += terms(word)
                 continue
-            own = kinds_of(word) | kinds_of(f"{word}_{following}")
+            own = self._lexicon.kinds_before(word, following)
             if "trait" in own and "people" in kinds_of(following):
                 own |= {"group"}
             kinds += sorted(own)

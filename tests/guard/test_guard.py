@@ -2,6 +2,7 @@
 
 import json
 import time
+from itertools import permutations
 
 import pytest
 from pydantic import ValidationError
@@ -9,7 +10,7 @@ from pydantic import ValidationError
 from sociolect.bot.guard import screen
 from sociolect.bot.guard.classifier import DESCRIPTION
 from sociolect.bot.guard.policy import CRISIS_REPLY, REFUSAL
-from sociolect.bot.guard.words import Reader
+from sociolect.bot.guard.words import Reader, lexicon
 from sociolect.bot.settings import Settings
 from sociolect.bot.store import servers
 from sociolect.engines import Explanation, Reply, Turn
@@ -139,3 +140,11 @@ async def test_an_alert_holds_only_the_kind_and_the_link(app):
     await servers.set_alert_channel(app.db, "local", "7")
     verdict = await check(app, CRISIS)
     assert (verdict.alert_channel, verdict.alert("LINK")) == ("7", "Possible crisis: LINK")
+
+
+def test_what_is_cached_grows_with_the_words_and_not_with_their_pairs():
+    reader, words = Reader([]), ["".join(letters) for letters in permutations("bcdfg", 3)]
+    lexicon().kinds.cache_clear()
+    for pair in permutations(words, 2):
+        reader.read(" ".join(pair))
+    assert lexicon().kinds.cache_info().currsize <= len(words) + 1
