@@ -44,6 +44,8 @@ def _start_logging() -> None:
 
 def _tune_interpreter() -> None:
     gc.callbacks.append(_LibraryFreezer())
+    # By default a growing backlog is walked again and again, which takes a third of the event loop's time.
+    gc.set_threshold(10_000, 10, 20)
     # GLBA's thread gives up the GIL at every tensor operation, and a busy loop would keep it for 5 ms.
     sys.setswitchinterval(0.0001)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import gc
 import logging
 import signal
 from contextlib import suppress
@@ -22,6 +23,9 @@ from sociolect.engines import SociolectError
 logger = logging.getLogger(__name__)
 
 _SHARDING_REQUIRED = 4011
+_MOST_TASKS_TO_COLLECT = (
+    2000  # each waiting event is a task, and a collection stops the loop to walk them all
+)
 
 
 class StandaloneBot(commands.Bot):
@@ -42,7 +46,9 @@ class StandaloneBot(commands.Bot):
 
     @tasks.loop(minutes=1)
     async def _trimming(self) -> None:
-        """glibc keeps what threads free, and tensors of every size leave gaps that it seldom fills again."""
+        """Python seldom collects old garbage, and glibc keeps what threads free."""
+        if len(asyncio.all_tasks()) <= _MOST_TASKS_TO_COLLECT:
+            gc.collect()
         if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
             await asyncio.to_thread(trim, 0)
 

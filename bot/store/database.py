@@ -204,7 +204,7 @@ def _statements(script: str) -> Iterator[str]:
 Question = TypeVar("Question")
 Answer = TypeVar("Answer")
 
-_MOST = 500
+_MOST = 1000  # a larger batch writes fewer pages for each row
 
 
 class Batcher(Generic[Question, Answer]):
