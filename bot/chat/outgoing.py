@@ -1,13 +1,23 @@
-"""The one filter that every post passes, and what the bot says when it has no reply from an engine."""
+"""The one way out for a post: the filter that it passes, and the bot's own notices."""
 
+import asyncio
 import re
+import time
 import unicodedata
 from collections.abc import Collection, Iterator
+from contextlib import AbstractAsyncContextManager, nullcontext
 
+from sociolect.bot.chat.ports import Outlet, Place, Post
+from sociolect.bot.chat.scheduler import Limits, Metrics
+from sociolect.bot.message import Message
 from sociolect.bot.settings import ChatSettings, Settings
 from sociolect.bot.store import servers
 from sociolect.bot.store.database import Database
 from sociolect.bot.wording import slash
+from sociolect.engines import Unavailable
+from sociolect.engines.logs import get_logger, log_failure
+
+logger = get_logger(__name__)
 
 MAX_LENGTH = 2000  # Discord's limit, in code points
 BLOCKED = "▇▇▇"
@@ -19,6 +29,9 @@ BUSY = "I have too much to answer just now. Ask me again in a minute."
 SLOW_DOWN = "That's more than I can keep up with from one person. Give me a minute."
 NO_SCENE = "Nobody found anything to say about that."
 FAILURE = "Sorry, I can't answer just now. Whoever runs me will find the reason in my log."
+
+_OUTAGE_SECONDS = 30 * 60  # after which a channel is told again that its engine is still down
+_MAX_PAUSE = 5.0
 
 _PING = re.compile(r"@(?=everyone|here)|(?<=<)@(?=[!&]?\d)")
 _MARKDOWN = "*_~|`\\"
@@ -50,6 +63,77 @@ class OutgoingFilter:
 
     async def apply(self, server: str, text: str) -> str:
         return make_postable(text, [*self._settings.blocklist, *await servers.blocklist(self._db, server)])
+
+
+class Outbox:
+    """Posts in one conversation, and keeps its notices and typing within their limits."""
+
+    def __init__(
+        self,
+        place: Place,
+        outlet: Outlet,
+        filter: OutgoingFilter,
+        limits: Limits,
+        metrics: Metrics,
+        settings: ChatSettings,
+    ) -> None:
+        self.place = place
+        self.outlet = outlet
+        self._filter = filter
+        self._limits = limits
+        self._metrics = metrics
+        self._settings = settings
+        self._outage: tuple[str, float] | None = None  # what the channel was last told of one, and when
+
+    async def post(self, post: Post) -> Message | None:
+        async def clean(text: str) -> str:
+            return text and await self._filter.apply(self.place.server, text)
+
+        if not (text := await clean(post.text)):
+            return None
+        voice = post.voice and await clean(post.voice)
+        return await self.outlet.post(Post(text, post.reply_to, voice, await clean(post.question)))
+
+    async def notify(
+        self, notice: str, reply_to: str | None, *, once_a_minute_for: str | None = None
+    ) -> None:
+        subject = (notice, self.place.server, once_a_minute_for) if once_a_minute_for else ()
+        if self._limits.may_notify(*subject):
+            await self.post(Post(notice, reply_to))
+
+    async def refuse(self, notice: str, reply_to: str | None = None, author: str = "") -> None:
+        """Say why a turn gets no answer. One person, or one busy channel, is told once a minute."""
+        if notice == SLOW_DOWN:
+            self._metrics.count(self.place.server, "limited")
+            await self.notify(notice, reply_to, once_a_minute_for=author)
+        elif notice == BUSY:
+            self._metrics.count(self.place.server, "shed")
+            await self.notify(notice, reply_to, once_a_minute_for=self.place.conversation)
+        else:
+            self._metrics.count(self.place.server, "failed")
+            await self.notify(notice, reply_to)
+
+    async def report_outage(self, error: Unavailable, reply_to: str | None) -> None:
+        """Once, and not to each turn that it costs."""
+        self._metrics.count(self.place.server, "failed")
+        told, at = self._outage or ("", 0.0)
+        if told != str(error) or time.monotonic() - at > _OUTAGE_SECONDS:
+            self._outage = str(error), time.monotonic()
+            log_failure(logger, f"The engine can't answer in channel {self.place.conversation}", error)
+            await self.notify(str(error), reply_to)
+
+    def end_outage(self) -> None:
+        self._outage = None
+
+    def typing(self, wanted: bool = True) -> AbstractAsyncContextManager[None]:
+        return self.outlet.typing() if wanted and self._limits.may_type() else nullcontext()
+
+    async def pause(self, text: str, since: float | None = None) -> None:
+        """Take as long as typing the text would, counting from `since` on the monotonic clock."""
+        seconds = min(len(text) / self._settings.typing_speed, _MAX_PAUSE)
+        if (left := seconds - (0 if since is None else time.monotonic() - since)) > 0:
+            async with self.typing():
+                await asyncio.sleep(left)
 
 
 def make_postable(text: str, blocked: Collection[str] = ()) -> str:

@@ -11,9 +11,10 @@ from typing import TypeVar
 from sociolect.bot.chat import outgoing
 from sociolect.bot.chat.outgoing import OutgoingFilter
 from sociolect.bot.chat.ports import Addressee, Outlet, Place, Post
-from sociolect.bot.chat.room import Room, Services
+from sociolect.bot.chat.responder import Services
+from sociolect.bot.chat.room import Room
 from sociolect.bot.chat.scheduler import Activity, Limits, RateLimit
-from sociolect.bot.chat.turns import Call, Names, PendingTurn
+from sociolect.bot.chat.turns import Call, PendingTurn
 from sociolect.bot.guard import Guard
 from sociolect.bot.message import Message
 from sociolect.bot.models import Models
@@ -66,7 +67,7 @@ class Router:
         if notice := await self.backlog.apply(
             room.intake, lambda: self._take(room, place, message, addressee)
         ):
-            await room.notify(notice[0], message.id, once_a_minute_for=notice[1])
+            await room.outbox.notify(notice[0], message.id, once_a_minute_for=notice[1])
 
     async def edit(self, place: Place, outlet: Outlet, message: Message, edited_at: float) -> None:
         room = self.enter(place, outlet)
@@ -109,7 +110,7 @@ class Router:
         notice = outgoing.logging_notice(self.services.settings, forum=outlet.is_forum(place.channel))
         if engine and (disclosure := await self.services.models.disclosure(engine)):
             notice = f"{notice}\n{disclosure}"
-        posted = await room.post(Post(notice))
+        posted = await room.outbox.post(Post(notice))
         if posted:
             room.told_of_logging, room.last_active = True, max(room.last_active, posted.instant or 0)
         return posted is not None
@@ -179,7 +180,8 @@ class Router:
             if room.place.server == server:
                 async with room.intake:
                     await room.hush()
-                    room.last_reply, room.names = None, Names()
+                    room.last_reply = None
+                    room.names.clear()
                     room.early_edits.clear()
         await self.services.log.flush()  # a post that was abandoned may be half logged
 
@@ -220,7 +222,7 @@ class Router:
         """Log a message and queue it, or return the notice that answers it."""
         if message.id in room.seen:
             return None
-        room.place, room.last_active = place, max(room.last_active, message.instant or 0)
+        room.outbox.place, room.last_active = place, max(room.last_active, message.instant or 0)
         channel, member = await self.services.log.settings(place.server, place.channel, message.author)
         # A post through a webhook is not the bot's as far as Discord says, so a reply to it mentions nobody.
         voice = await voices.of_post(self._db, place.server, message.reply_to) if message.reply_to else None
@@ -287,7 +289,7 @@ class Router:
     def enter(self, place: Place, outlet: Outlet) -> Room:
         room = self._room(place) or Room(place, outlet, self.services)
         self._rooms[place.server, place.conversation] = room
-        room.outlet = outlet
+        room.outbox.outlet = outlet
         return room
 
     async def _may_speak_first(self, place: Place, now: float) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from sociolect.bot.chat import outgoing
 from sociolect.bot.chat.ports import Outlet, Place, Post
-from sociolect.bot.chat.room import HUNG_SECONDS, Room
+from sociolect.bot.chat.responder import HUNG_SECONDS
 from sociolect.bot.chat.router import Router
 from sociolect.bot.chat.scheduler import Priority, Stale
 from sociolect.bot.chat.turns import Call, PendingTurn
@@ -69,7 +69,7 @@ class Summons:
         """`message` is the question or the topic, which may be empty. It is not logged."""
         self._router = router
         self._services = router.services
-        self._room: Room = router.enter(place, outlet)
+        self._room = router.enter(place, outlet)
         self._room.last_active = max(self._room.last_active, message.instant or 0)
         self._place = place
         self._message = message
@@ -162,11 +162,11 @@ class Summons:
             for number, speaker in enumerate(_speaking_order(cast, lines)):
                 started = time.monotonic()
                 if number and not self._services.limits.may_ask(self._place.server, message.author):
-                    await room.refuse(PendingTurn(turn.id, turn.author), outgoing.SLOW_DOWN)
+                    await room.outbox.refuse(outgoing.SLOW_DOWN, author=turn.author)
                     return
                 if (reply := await self._line(speaker, script)) is None:
                     continue
-                await room.pause(reply.text, since=started)
+                await room.outbox.pause(reply.text, since=started)
                 still_willing = await voices.persona(self._services.db, self._place.server, speaker.group)
                 if not (still_willing and await self._may_speak()):
                     return
@@ -176,13 +176,13 @@ class Summons:
                 )
                 script.append(Turn(f"voice {speaker.group}", reply.text, name=speaker.name))
             if len(script) == 1:
-                await room.post(Post(outgoing.NO_SCENE))
+                await room.outbox.post(Post(outgoing.NO_SCENE))
         except Stale:
-            await room.refuse(PendingTurn(turn.id), outgoing.BUSY)
+            await room.outbox.refuse(outgoing.BUSY)
         except Exception as error:
             log_failure(logger, f"A scene failed in channel {self._place.conversation}", error)
             notice = str(error) if isinstance(error, Unavailable) else outgoing.FAILURE
-            await room.refuse(PendingTurn(turn.id), notice)
+            await room.outbox.refuse(notice)
 
     async def _line(self, speaker: Persona, script: Sequence[Turn]) -> Reply | None:
         """To an engine it is an ordinary chat, in which the other voices are people."""
@@ -195,7 +195,7 @@ class Summons:
         conversation.hear(replace(last, answer_in=style, id=str(len(script))))
         patience = services.settings.chat.max_wait_seconds
         slot = services.scheduler(self._engine).slot(place, Priority.ASKED, patience)
-        async with self._room.typing(), slot, asyncio.timeout(HUNG_SECONDS):
+        async with self._room.outbox.typing(), slot, asyncio.timeout(HUNG_SECONDS):
             reply = await _first_reply(conversation)
         return reply and await services.guard.choose(reply, script)
 

@@ -151,6 +151,9 @@ class TurnQueue:
                 return
             yield turn
 
+    def answerable(self) -> list[PendingTurn]:
+        return [turn for turn in self.released() if turn.is_owed]
+
     def open_turn(self, author: str) -> PendingTurn | None:
         typing = (turn for turn in self._turns if turn.state is State.TYPING)
         return next((turn for turn in typing if turn.author == author), None)
@@ -211,6 +214,9 @@ class Names:
             self._known.move_to_end(id)
         while len(self._known) > _MOST_NAMES:
             self._known.popitem(last=False)
+
+    def clear(self) -> None:
+        self._known.clear()
 
     def unknown(self, messages: Iterable[Message]) -> set[str]:
         mentioned = {found["id"] for message in messages for found in _MENTION.finditer(message.text)}

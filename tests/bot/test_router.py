@@ -6,8 +6,8 @@ import itertools
 import pytest
 from parrot import ParrotConversation, ParrotEngine
 
-from sociolect.bot.chat import room, router
-from sociolect.bot.chat.outgoing import FAILURE, LOADING
+from sociolect.bot.chat import responder, router
+from sociolect.bot.chat.outgoing import FAILURE, LOADING, Outbox
 from sociolect.bot.message import Message
 from sociolect.bot.store import channels, log, messages, people
 from sociolect.bot.store.log import BatchedLog
@@ -66,7 +66,7 @@ async def test_replies_to_one_turn_are_capped(channel):
 
 async def test_an_interruption_drops_the_afterthoughts(channel, monkeypatch):
     typed = asyncio.Event()
-    monkeypatch.setattr(room.Room, "pause", lambda *_: typed.wait())
+    monkeypatch.setattr(Outbox, "pause", lambda *_: typed.wait())
     await channel.ask("ann", "count")
     await channel.until_posted()
     await channel.ask("ann", "stop")
@@ -87,10 +87,10 @@ async def test_a_message_deleted_while_the_engine_thinks_is_not_answered(channel
 async def test_an_engine_that_hangs_or_raises_costs_one_reply_and_not_those_behind_it(
     channel, monkeypatch, trouble
 ):
-    usual, post = room.HUNG_SECONDS, channel.post
-    monkeypatch.setattr(room, "HUNG_SECONDS", 0.5)
+    usual, post = responder.HUNG_SECONDS, channel.post
+    monkeypatch.setattr(responder, "HUNG_SECONDS", 0.5)
     # Only the first turn is hurried.
-    channel.post = lambda each: monkeypatch.setattr(room, "HUNG_SECONDS", usual) or post(each)
+    channel.post = lambda each: monkeypatch.setattr(responder, "HUNG_SECONDS", usual) or post(each)
     lost, _ = await asyncio.gather(channel.ask("ann", trouble), channel.ask("bob", "hello"))
     assert await channel.all_posts() == [FAILURE, "[None] hello"]
     assert channel.quoted[0] == lost
@@ -106,12 +106,12 @@ async def test_a_turn_that_an_engine_cannot_hear_does_not_spoil_the_next(channel
 
 @pytest.mark.parametrize("overrides", [{"chat": {"max_wait_seconds": 1}}])
 async def test_a_slow_load_is_explained_and_is_neither_a_hang_nor_overload(channel, slow_load, monkeypatch):
-    monkeypatch.setattr(room, "HUNG_SECONDS", 1)
-    monkeypatch.setattr(room, "_SLOW_LOAD_SECONDS", 0.05)
+    monkeypatch.setattr(responder, "HUNG_SECONDS", 1)
+    monkeypatch.setattr(responder, "_SLOW_LOAD_SECONDS", 0.05)
     await channel.ask("ann", "hello")
     await channel.until_posted()
     await asyncio.sleep(1.1)
-    monkeypatch.setattr(room, "HUNG_SECONDS", 120)  # for the reply itself
+    monkeypatch.setattr(responder, "HUNG_SECONDS", 120)  # for the reply itself
     slow_load.set()
     assert await channel.all_posts() == [LOADING, "[None] hello"]
 
