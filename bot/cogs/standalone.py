@@ -23,9 +23,7 @@ from sociolect.engines import SociolectError
 logger = logging.getLogger(__name__)
 
 _SHARDING_REQUIRED = 4011
-_MOST_TASKS_TO_COLLECT = (
-    2000  # each waiting event is a task, and a collection stops the loop to walk them all
-)
+_MOST_TASKS_TO_COLLECT = 2000  # each waiting event is one, and the loop stops while they are walked
 
 
 class StandaloneBot(commands.Bot):
