@@ -15,7 +15,7 @@ from sociolect.bot.chat.scheduler import Priority, Stale
 from sociolect.bot.chat.turns import Attention, Call, Names, PendingTurn, State, TurnQueue
 from sociolect.bot.guard import Verdict
 from sociolect.bot.message import Message
-from sociolect.bot.store import channels, lessons, log, voices
+from sociolect.bot.store import channels, groups, lessons, log
 from sociolect.engines import Cue, CueKind, Event, Explanation, Reply, Turn, Unavailable
 from sociolect.engines.logs import get_logger, log_failure, logging_failure
 
@@ -185,7 +185,7 @@ class Room:
 
     async def _choose_voice(self, turn: PendingTurn) -> None:
         if group := turn.style.group:
-            persona = await voices.persona(self.services.db, self.place.server, group)
+            persona = await groups.persona(self.services.db, self.place.server, group)
             if persona is None:
                 turn.style = replace(turn.style, group=None)
             elif persona.is_person or turn.summoned:
@@ -237,8 +237,8 @@ class Room:
             queued = sum(len(turn.messages) for turn in self.turns)
             recent = await self._recent(_CONTEXT_MESSAGES + queued)
             pointed_to = {message.reply_to for message in recent if message.reply_to}
-            said = await voices.said(db, server, self.place.conversation, pointed_to)
-            self.names.learn(await voices.names(db, server, self.names.unknown(recent)))
+            said = await log.said(db, server, self.place.conversation, pointed_to)
+            self.names.learn(await log.names(db, server, self.names.unknown(recent)))
         coming = {message.id for turn in self.turns for message in turn.messages}
         return self.names.turns(self.outlet, (m for m in recent if m.id not in coming), said)
 
@@ -322,7 +322,7 @@ class Room:
         self._responder.hear(self.names.turn(self.outlet, [posted]))
         with logging_failure(logger, "A post could not be logged"):
             if turn.voice:
-                await voices.note_post(self.services.db, place.server, posted.id, turn.voice.group)
+                await groups.note_post(self.services.db, place.server, posted.id, turn.voice.group)
             if not turn.private:  # it may echo them
                 await self.services.log.add(place.server, posted, place.channel)
 

@@ -19,7 +19,7 @@ from sociolect.bot.guard import Guard
 from sociolect.bot.message import Message
 from sociolect.bot.models import Models
 from sociolect.bot.settings import Settings
-from sociolect.bot.store import channels, log, voices
+from sociolect.bot.store import channels, groups, log
 from sociolect.bot.store.database import Database, StorageError
 from sociolect.bot.wording import slash
 from sociolect.engines import Event, Recalled, Reply, Style
@@ -204,7 +204,7 @@ class Router:
                     room.speak_first(Event.SILENCE)
             elif idle > _REST_SECONDS:
                 room.rest()
-        await voices.expire_posts(self._db, now - _VOICE_POST_SECONDS)
+        await groups.expire_posts(self._db, now - _VOICE_POST_SECONDS)
 
     async def close(self) -> None:
         for room in list(self._rooms.values()):
@@ -225,7 +225,7 @@ class Router:
         room.outbox.place, room.last_active = place, max(room.last_active, message.instant or 0)
         channel, member = await self.services.log.settings(place.server, place.channel, message.author)
         # A post through a webhook is not the bot's as far as Discord says, so a reply to it mentions nobody.
-        voice = await voices.of_post(self._db, place.server, message.reply_to) if message.reply_to else None
+        voice = await groups.of_post(self._db, place.server, message.reply_to) if message.reply_to else None
         addressee = Addressee.BOT if voice else addressee
         addressed = addressee is Addressee.BOT
         if channel.engine is None:
@@ -234,9 +234,7 @@ class Router:
             return (hint, place.conversation) if addressed else None
         if (member.opted_out and not addressed) or not await self._is_told(room):
             return None
-        said = await voices.said(
-            self._db, place.server, place.conversation, [*filter(None, [message.reply_to])]
-        )
+        said = await log.said(self._db, place.server, place.conversation, [*filter(None, [message.reply_to])])
         edits = [edit for edit in room.early_edits if edit[1].id == message.id]
         edited_at, message = max(edits, key=lambda edit: edit[0], default=(None, message))
         if message.text and not member.opted_out:

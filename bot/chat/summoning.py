@@ -14,8 +14,8 @@ from sociolect.bot.chat.router import Router
 from sociolect.bot.chat.scheduler import Priority, Stale
 from sociolect.bot.chat.turns import Call, PendingTurn
 from sociolect.bot.message import Message
-from sociolect.bot.store import channels, groups, voices
-from sociolect.bot.store.voices import Persona
+from sociolect.bot.store import channels, groups, log
+from sociolect.bot.store.groups import Persona
 from sociolect.bot.wording import slash
 from sociolect.engines import Conversation, Model, Reply, SociolectError, Style, Turn, Unavailable
 from sociolect.engines.logs import get_logger, log_failure
@@ -38,7 +38,7 @@ def speaks_as(model: Model, group: str) -> bool:
 async def ready_voices(router: Router, place: Place) -> list[Persona]:
     """Those that can be summoned here, as far as is known without loading a model."""
     db, models = router.services.db, router.services.models
-    known = await voices.personas(db, place.server)
+    known = await groups.personas(db, place.server)
     engine = (await channels.get(db, place.server, place.channel)).engine
     if engine is None or not models.is_loaded(place.server, engine):
         return known
@@ -50,7 +50,7 @@ async def style_warning(router: Router, place: Place, group: str) -> str | None:
     """Why a style won't show here, if it won't. This may load the channel's model."""
     db, models = router.services.db, router.services.models
     engine = (await channels.get(db, place.server, place.channel)).engine
-    if await voices.persona(db, place.server, group) is None:
+    if await groups.persona(db, place.server, group) is None:
         return "That voice's person has opted out, so I answer in the common voice."
     if engine is None:
         return None
@@ -112,7 +112,7 @@ class Summons:
             raise SociolectError(f"That is too long: the most is {MAX_TEXT} characters.")
         channel, member = await self._services.log.settings(place.server, place.channel, message.author)
         turn.private, turn.style = member.opted_out, Style(strength=channel.strength)
-        room.names.learn(await voices.names(self._services.db, place.server, room.names.unknown([message])))
+        room.names.learn(await log.names(self._services.db, place.server, room.names.unknown([message])))
         if text := room.names.spell(room.outlet, message.text):
             turn.question = f"{message.author_name}: {' '.join(text.split())}"
             if verdict := await room.screen(turn):
@@ -131,7 +131,7 @@ class Summons:
         ready = {persona.group: persona for persona in await ready_voices(self._router, self._place)}
         wanted = [groups.normalise(name) for name in names]
         if missing := next((name for name in wanted if name not in ready), None):
-            if await voices.persona(db, server, missing):
+            if await groups.persona(db, server, missing):
                 problem = f"“{missing}” is not trained yet."
             elif missing in [group.name for group in await groups.listed(db, server)]:
                 problem = f"“{missing}” can't be summoned."
@@ -167,7 +167,7 @@ class Summons:
                 if (reply := await self._line(speaker, script)) is None:
                     continue
                 await room.outbox.pause(reply.text, since=started)
-                still_willing = await voices.persona(self._services.db, self._place.server, speaker.group)
+                still_willing = await groups.persona(self._services.db, self._place.server, speaker.group)
                 if not (still_willing and await self._may_speak()):
                     return
                 question = turn.question if len(script) == 1 else ""

@@ -11,7 +11,7 @@ from enum import Enum, IntEnum, auto
 
 from sociolect.bot.chat.ports import Addressee, Outlet
 from sociolect.bot.message import Message
-from sociolect.bot.store.voices import Persona
+from sociolect.bot.store.groups import Persona
 from sociolect.bot.transcripts.cleaning import is_command
 from sociolect.engines import Event, Style, Turn
 

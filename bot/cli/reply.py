@@ -15,7 +15,7 @@ from sociolect.bot.app import App
 from sociolect.bot.chat.ports import DEFAULT_NAME
 from sociolect.bot.chat.room import MAX_POSTS
 from sociolect.bot.cli.shared import engine_option, with_app
-from sociolect.bot.store import groups, voices
+from sociolect.bot.store import groups
 from sociolect.engines import Conversation, Cue, CueKind, Reply, SociolectError, Style, Turn
 
 
@@ -114,7 +114,7 @@ async def answer(
 
 async def _turns(app: App, server: str, request: Request) -> list[Turn]:
     group = await groups.choose(app.db, server, request.style) if request.style else None
-    persona = await voices.persona(app.db, server, group) if group else None
+    persona = await groups.persona(app.db, server, group) if group else None
     name = persona.name if persona and persona.is_person else request.name or DEFAULT_NAME
     history, turns = request.history or [], []
     for position, said in enumerate(history):

@@ -1,23 +1,43 @@
-"""Groups: a server's named styles."""
+"""Groups: a server's named styles, the names that they speak under, and which posts were theirs."""
 
 import json
+import string
+import time
 import unicodedata
 from dataclasses import dataclass
 
 import aiosqlite
 
 from sociolect.bot.store.database import Database
+from sociolect.bot.store.people import fold
 from sociolect.engines import SociolectError
 
 MAX_NAME = 100  # Discord's limit on a command's choice
 PERMANENT = ("male", "female")
 DEFAULT = "default"  # typed in place of a group, to have none
 
+_PERSONAS = """
+    SELECT name, owner NOT NULL,
+        (SELECT author_name FROM messages WHERE server = ?1 AND author = owner ORDER BY key DESC LIMIT 1)
+    FROM groups WHERE server = ?1 AND {} AND NOT EXISTS
+        (SELECT 1 FROM members WHERE server = ?1 AND id IN (owner, member) AND opted_out)
+    ORDER BY name
+"""
+
 
 @dataclass(frozen=True, slots=True)
 class Group:
     name: str
     owner: str | None  # the author whose own voice this is
+
+
+@dataclass(frozen=True, slots=True)
+class Persona:
+    """A group as a speaker. One whose person has opted out has none."""
+
+    group: str
+    name: str
+    is_person: bool
 
 
 def normalise(name: str) -> str:
@@ -97,3 +117,37 @@ async def invite(db: Database, server: str, name: str, member: str | None) -> No
 async def invitations(db: Database, server: str, member: str) -> list[str]:
     sql = "SELECT name FROM groups WHERE server = ? AND invited = ? ORDER BY name"
     return [name for (name,) in await db.all(sql, (server, member))]
+
+
+async def persona(db: Database, server: str, group: str) -> Persona | None:
+    row = await db.one(_PERSONAS.format("name = ?2"), (server, group))
+    return _persona(*row) if row else None
+
+
+async def personas(db: Database, server: str) -> list[Persona]:
+    return [_persona(*row) for row in await db.all(_PERSONAS.format("TRUE"), (server,))]
+
+
+def _persona(group: str, is_person: int, written: str | None) -> Persona:
+    """Groups are named in lower case, so the person's own spelling is preferred."""
+    name = written if written and fold(written) == fold(group) else string.capwords(group)
+    return Persona(group, name, bool(is_person))
+
+
+async def note_post(db: Database, server: str, id: str, group: str) -> None:
+    await db.write(
+        "INSERT OR IGNORE INTO voice_posts SELECT server, ?, name, ?"
+        " FROM groups WHERE server = ? AND name = ?",
+        (id, time.time(), server, group),
+    )
+
+
+async def of_post(db: Database, server: str, id: str) -> str | None:
+    sql = "SELECT group_name FROM voice_posts WHERE server = ? AND id = ?"
+    group: str | None = await db.value(sql, (server, id))
+    return group
+
+
+async def expire_posts(db: Database, before: float) -> None:
+    if await db.one("SELECT 1 FROM voice_posts WHERE at < ? LIMIT 1", (before,)):
+        await db.write("DELETE FROM voice_posts WHERE at < ?", (before,))

@@ -188,6 +188,30 @@ async def recent(db: Database, server: str, conversation: str, since: float, lim
     return [Message(*row) for row in reversed(rows)]
 
 
+async def said(db: Database, server: str, conversation: str, ids: Collection[str]) -> dict[str, Message]:
+    """Those of these messages that are in the log, unless their authors have opted out."""
+    if not ids:
+        return {}
+    rows = await db.all(
+        f"{SELECT} WHERE m.server = ? AND m.conversation = ? AND m.id IN ({', '.join('?' * len(ids))})"
+        " AND NOT coalesce(members.opted_out, 0)",
+        (server, conversation, *ids),
+    )
+    return {row["id"]: Message(*row) for row in rows}
+
+
+async def names(db: Database, server: str, authors: Collection[str]) -> dict[str, str]:
+    """What these people were called when they last wrote."""
+    if not authors:
+        return {}
+    rows = await db.all(
+        "SELECT value, (SELECT author_name FROM messages WHERE server = ? AND author = wanted.value"
+        " ORDER BY key DESC LIMIT 1) FROM json_each(?) AS wanted",
+        (server, json.dumps(list(authors))),
+    )
+    return {author: name for author, name in rows if name}
+
+
 async def clear_context(db: Database, server: str, conversation: str) -> None:
     await db.write(
         "INSERT OR REPLACE INTO context_clears SELECT ?, ?, coalesce(max(key), 0) FROM messages",
