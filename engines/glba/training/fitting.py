@@ -3,8 +3,10 @@
 import heapq
 import math
 import random
+import re
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -35,7 +37,6 @@ from sociolect.engines.glba.training.examples import (
     in_batches,
 )
 from sociolect.engines.glba.training.passages import Message, Passage
-from sociolect.engines.glba.training.telling_words import telling_words
 
 HELD_OUT_SHARE = 0.1
 _FEWEST_HELD_OUT = 5
@@ -58,6 +59,12 @@ _WORTHWHILE = 0.012  # of all that a stage has gained so far
 
 _STYLE_NATS = 0.05  # a token, for each bit that it takes to name the group
 _MOST_BOOST = 12.0
+
+_WORD = re.compile(r"<a?:\w+:\d+>|[^\W\d_]+(?:['’][^\W\d_]+)*|[\u2600-\u27bf\U0001f300-\U0001faff]")
+_LONGEST_WORD = 12  # in a script without spaces, a longer "word" would be a quotation
+_FEWEST_USES = 4
+_LEAST_SCORE = 2.0
+_TELLING_WORDS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,7 +130,7 @@ def fit_version(
     corpus = _Corpus(lm, dataset)
     counts = {fold: corpus.counts_without(fold) for fold in range(_HELD_OUT, _FOLDS)}
     runs = copies.remember(message.text for message in dataset.messages)
-    telling = telling_words(dataset.messages)
+    telling = _telling_words(dataset.messages)
     vectors = lexicon.unit_vectors(lm.format, lm.backbone, corpus.unit_of.cpu())
 
     clock.begin("Reading the chat", until=0.76)
@@ -314,3 +321,32 @@ class Fitter:
     def _dropout(self, values: Tensor) -> Tensor:
         kept = torch.rand(values.shape, generator=self._generator, device=values.device) > _DROPOUT
         return values * kept / (1 - _DROPOUT)
+
+
+def _telling_words(messages: Iterable[Message]) -> dict[str | None, tuple[str, ...]]:
+    """Those that mark each group out: by the log of its rate over the rest's, in standard errors."""
+    uses: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
+    for message in messages:
+        words = (word for word in _WORD.findall(message.text) if len(word) <= _LONGEST_WORD or word[0] == "<")
+        uses[message.group].update({word if word[0] == "<" else word.lower() for word in words})
+    everyone: Counter[str] = Counter()
+    for words_used in uses.values():
+        everyone.update(words_used)
+    total = everyone.total()
+
+    def ranked(own: Counter[str]) -> tuple[str, ...]:
+        size = own.total()
+        if size in (0, total):
+            return ()
+        scores = {}
+        for word, count in own.items():
+            if count >= _FEWEST_USES:
+                # Both sides get a few imagined uses at the overall rate, for words that the rest never use.
+                ours, theirs = count + 8 * size / total, everyone[word] - count + 8 * (1 - size / total)
+                scores[word] = math.log(ours / theirs * (total - size) / size) / math.sqrt(
+                    1 / ours + 1 / theirs
+                )
+        best = sorted(scores, key=lambda word: (-scores[word], word))[:_TELLING_WORDS]
+        return tuple(word for word in best if scores[word] >= _LEAST_SCORE)
+
+    return {group: ranked(own) for group, own in uses.items()}
