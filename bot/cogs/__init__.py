@@ -6,15 +6,15 @@ from discord.ext import commands
 
 from sociolect.bot.app import App
 from sociolect.bot.cogs.base import Cog
-from sociolect.bot.cogs.blocklist import BlocklistCog
 from sociolect.bot.cogs.channel import ChannelCog
 from sociolect.bot.cogs.groups import ClaimCog, GroupsCog
-from sociolect.bot.cogs.help import AlertsCog, HelpCog
+from sociolect.bot.cogs.help import HelpCog
 from sociolect.bot.cogs.imports import ImportsCog
 from sociolect.bot.cogs.lifecycle import LifecycleCog, StatusCog, shards_of
 from sociolect.bot.cogs.listener import ListenerCog
 from sociolect.bot.cogs.memory import MemoryCog
 from sociolect.bot.cogs.menu import MenuCog
+from sociolect.bot.cogs.moderation import AlertsCog, BlocklistCog
 from sociolect.bot.cogs.privacy import PrivacyCog
 from sociolect.bot.cogs.retrain import RetrainCog
 from sociolect.bot.cogs.style import StyleCog

@@ -1,4 +1,4 @@
-"""`/help` for a member who has just met the bot, and `/alerts` for the moderators who watch over it."""
+"""`/help`, for a member who has just met the bot."""
 
 from typing import Any
 
@@ -6,8 +6,7 @@ import discord
 from discord import app_commands
 
 from sociolect.bot.cogs.base import AdminCog, Cog, place_in, server_of
-from sociolect.bot.store import channels, people, servers
-from sociolect.engines import SociolectError
+from sociolect.bot.store import channels, people
 
 
 class HelpCog(Cog):
@@ -52,31 +51,3 @@ class HelpCog(Cog):
                 listed = command.parent if command.parent and command.parent.name != umbrella else command
                 usable[listed.name] = listed.description, isinstance(cog, AdminCog)
         return usable
-
-
-class AlertsCog(AdminCog):
-    @app_commands.command()
-    @app_commands.guild_only()
-    @app_commands.default_permissions(manage_guild=True)
-    @app_commands.describe(channel="One that only moderators can read. Leave it out to stop the alerts")
-    async def alerts(
-        self, interaction: discord.Interaction[Any], channel: discord.TextChannel | None = None
-    ) -> None:
-        """Get a link in a channel when a message to me looks like abuse or a crisis."""
-        if channel is None:
-            await servers.set_alert_channel(self.app.db, server_of(interaction), None)
-            await self.tell(interaction, "Alerts are off. To turn them on, name a channel.")
-            return
-        if not self.app.settings.guard.enabled:
-            raise SociolectError("Whoever runs me has turned the guard off, so there would be no alerts.")
-        mine = channel.permissions_for(channel.guild.me)
-        if not (mine.view_channel and mine.send_messages):
-            raise SociolectError(f"I need View Channel and Send Messages in {channel.mention}.")
-        await servers.set_alert_channel(self.app.db, server_of(interaction), str(channel.id))
-        lines = [
-            f"When I answer abuse or a crisis, {channel.mention} gets a link to the message and its kind. "
-            f"Members are told so in {self.slash('privacy show')}."
-        ]
-        if channel.permissions_for(channel.guild.default_role).view_channel:
-            lines.append("**Everyone can read that channel.** A private one is kinder in a crisis.")
-        await self.tell(interaction, "\n".join(lines))
