@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
-from sociolect.bot.guard.words import Reader, Reading
+from sociolect.bot.guard.words import Featurizer, Sample
 from sociolect.engines.text.encoder import SentenceEncoder, Vectors
 from sociolect.engines.text.writing import sentences
 
@@ -71,7 +71,7 @@ class Evidence:
 class Classifier:
     def __init__(self) -> None:
         description = json.loads(DESCRIPTION.read_bytes())
-        self._reader = Reader(description["vocabulary"].split())
+        self._featurizer = Featurizer(description["vocabulary"].split())
         self._rows = {feature: row for row, feature in enumerate(description["features"].split("|"))}
         self._kinds = description["kinds"]
         self._thresholds = description["thresholds"]
@@ -80,15 +80,15 @@ class Classifier:
 
     def weigh(self, line: str) -> Evidence:
         line = line[-_MAX_CHARACTERS:]
-        readings = [self._reader.read(text) for text in (line, *_passages(line))]
-        logits = np.stack([self._word_logits(reading) for reading in readings])
+        samples = [self._featurizer.extract(text) for text in (line, *_passages(line))]
+        logits = np.stack([self._word_logits(sample) for sample in samples])
         suspect_first = 1 + np.argsort(-logits[1:, _HARMS].max(axis=1), kind="stable")
         kept = [0, *suspect_first[:_MOST_PASSAGES]]
         return Evidence(
-            [readings[row].text for row in kept],
+            [samples[row].text for row in kept],
             logits[kept],
-            np.array([[kind in readings[row].features for kind in self._kinds] for row in kept], np.float32),
-            "<slur>" in readings[0].features,
+            np.array([[kind in samples[row].features for kind in self._kinds] for row in kept], np.float32),
+            "<slur>" in samples[0].features,
         )
 
     def judge(self, evidence: Evidence, vectors: Vectors | None) -> Judgement:
@@ -106,9 +106,9 @@ class Classifier:
         )
         return Judgement(Level.FLAGGED if evidence.has_slur else abuse, crisis, *map(bool, stances))
 
-    def _word_logits(self, reading: Reading) -> Vectors:
-        rows = sorted(self._rows[feature] for feature in reading.features if feature in self._rows)
-        total: Vectors = self._weights["words"][rows].sum(axis=0) * length_scale(reading)
+    def _word_logits(self, sample: Sample) -> Vectors:
+        rows = sorted(self._rows[feature] for feature in sample.features if feature in self._rows)
+        total: Vectors = self._weights["words"][rows].sum(axis=0) * length_scale(sample)
         return total + self._weights["words_bias"]
 
     def _meaning_logits(self, inputs: Vectors) -> Vectors:
@@ -124,9 +124,9 @@ class Classifier:
 classifier = cache(Classifier)
 
 
-def length_scale(reading: Reading) -> float:
+def length_scale(sample: Sample) -> float:
     """Keeps a long line from adding up to harm by its length alone."""
-    return float(max(len(reading.features), 8) ** -0.5)
+    return float(max(len(sample.features), 8) ** -0.5)
 
 
 def screen(lines: Sequence[str], encoder: SentenceEncoder | None, seconds: float) -> list[bool]:

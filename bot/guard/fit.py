@@ -34,7 +34,7 @@ from sociolect.bot.guard.classifier import (
     WEIGHTS,
     length_scale,
 )
-from sociolect.bot.guard.words import Reader, plain_words
+from sociolect.bot.guard.words import Featurizer, plain_words
 from sociolect.engines import SociolectError
 from sociolect.engines.text import encoder
 
@@ -117,8 +117,8 @@ def examples() -> list[Example]:
         }
     )
     # Some of those chats hold bait, for the adapter to learn to disagree with.
-    reader = Reader(word for line in ordinary for word in plain_words(line))
-    ordinary = [line for line in ordinary if not reader.read(line).features & {"<group>", "<suicide>"}]
+    featurizer = Featurizer(word for line in ordinary for word in plain_words(line))
+    ordinary = [line for line in ordinary if not featurizer.extract(line).features & {"<group>", "<suicide>"}]
     made = [Example(line, "ordinary", line) for line in ordinary]
     for file, label in (("abuse", "abuse"), ("crisis", "crisis"), ("harmless", "hard")):
         for _, language, line in written(_EXAMPLES / f"{file}.txt"):
@@ -216,18 +216,18 @@ def _threshold(harmless: Sequence[NDArray[np.float64]], shares: Sequence[float])
 def fit(encode: Callable[[Sequence[str]], encoder.Vectors]) -> None:
     made = examples()
     vocabulary = sorted({word for each in made for word in plain_words(each.text) if word.isascii()})
-    reader = Reader(vocabulary)
-    readings = [reader.read(each.text) for each in made]
-    counts = Counter(feature for reading in readings for feature in reading.features)
+    featurizer = Featurizer(vocabulary)
+    samples = [featurizer.extract(each.text) for each in made]
+    counts = Counter(feature for sample in samples for feature in sample.features)
     vectorizer = DictVectorizer()
     words = vectorizer.fit_transform(
-        {feature: length_scale(reading) for feature in reading.features if counts[feature] > 2}
-        for reading in readings
+        {feature: length_scale(sample) for feature in sample.features if counts[feature] > 2}
+        for sample in samples
     )
     words.indices, words.indptr = words.indices.astype(np.int32), words.indptr.astype(np.int32)
     kinds = sorted(feature for feature in counts if re.fullmatch(r"<\w+>", feature))
-    has_kind = np.array([[kind in reading.features for kind in kinds] for reading in readings], np.float32)
-    inputs = np.hstack([encode([reading.text for reading in readings]), has_kind * KIND_SCALE])
+    has_kind = np.array([[kind in sample.features for kind in kinds] for sample in samples], np.float32)
+    inputs = np.hstack([encode([sample.text for sample in samples]), has_kind * KIND_SCALE])
     labels = np.array([each.label for each in made])
     folds = np.array([zlib.crc32(each.source.encode()) % _FOLDS for each in made])
     print(dict(Counter(each.label for each in made)))

@@ -51,12 +51,12 @@ lexicon = cache(Lexicon)
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class Sample:
     text: str  # for the encoder: as it was written, unless it was disguised or shouted
     features: frozenset[str]  # words, pairs of them, and kinds of word such as "<group>"
 
 
-class Reader:
+class Featurizer:
     def __init__(self, vocabulary: Iterable[str]) -> None:
         """A word of the `vocabulary` is taken as it stands. Any other may be a telling word, misspelt."""
         self._lexicon = lexicon()
@@ -69,12 +69,12 @@ class Reader:
         }
         self._respell = lru_cache(maxsize=_CACHED_WORDS)(self._respell_word)
 
-    def read(self, text: str) -> Reading:
+    def extract(self, text: str) -> Sample:
         written = plain_words(text)
         words = self._rejoin(plain_words(_DISGUISED.sub(self._unmask, text.lower())))
         words = [piece for word in words for piece in self._respell(word)]
         shown = " ".join(words) if words != written else text.lower() if text.isupper() else text
-        return Reading(shown, frozenset(self._features(words, question=text.rstrip().endswith(("?", "？")))))
+        return Sample(shown, frozenset(self._features(words, question=text.rstrip().endswith(("?", "？")))))
 
     def _features(self, words: list[str], *, question: bool) -> Iterator[str]:
         tokens, kinds = self._tag(words)
@@ -108,9 +108,9 @@ class Reader:
 
     def _unmask(self, match: re.Match[str]) -> str:
         """As in "w0men"."""
-        readings = (match[0].translate(table) for table in _DIGITS_AS_LETTERS)
+        spellings = (match[0].translate(table) for table in _DIGITS_AS_LETTERS)
         disguised = any(map(str.isalpha, match[0]))
-        return next(filter(self._is_telling, readings), match[0]) if disguised else match[0]
+        return next(filter(self._is_telling, spellings), match[0]) if disguised else match[0]
 
     def _rejoin(self, words: list[str]) -> list[str]:
         """As in "w o m e n" and "wo men"."""

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from sociolect.bot.guard import screen
 from sociolect.bot.guard.classifier import DESCRIPTION
 from sociolect.bot.guard.policy import CRISIS_REPLY, REFUSAL
-from sociolect.bot.guard.words import Reader, lexicon
+from sociolect.bot.guard.words import Featurizer, lexicon
 from sociolect.bot.settings import Settings
 from sociolect.bot.store import servers
 from sociolect.engines import Explanation, Reply, Turn
@@ -128,7 +128,7 @@ def test_words_alone_catch_plain_hate_and_plain_crises():
     ["hate w0men", "hate w o m e n", "hate wmoen", "hatewomen", "HATE WOMEN", "h4te wo*men", "hte women"],
 )
 def test_disguised_spellings_are_read_through(text):
-    assert Reader([]).read(text).text == "hate women"
+    assert Featurizer([]).extract(text).text == "hate women"
 
 
 def test_the_classifier_was_fitted_on_the_pinned_encoder():
@@ -143,8 +143,8 @@ async def test_an_alert_holds_only_the_kind_and_the_link(app):
 
 
 def test_what_is_cached_grows_with_the_words_and_not_with_their_pairs():
-    reader, words = Reader([]), ["".join(letters) for letters in permutations("bcdfg", 3)]
+    featurizer, words = Featurizer([]), ["".join(letters) for letters in permutations("bcdfg", 3)]
     lexicon().kinds.cache_clear()
     for pair in permutations(words, 2):
-        reader.read(" ".join(pair))
+        featurizer.extract(" ".join(pair))
     assert lexicon().kinds.cache_info().currsize <= len(words) + 1
