@@ -23,5 +23,6 @@ def test_a_starved_worker_gives_up_threads_for_a_while(monkeypatch):
         assert worker.submit(work, watcher, 1, most).result() == most
         assert worker.submit(work, watcher, 1, 1).result() == 1
         assert torch.get_num_threads() == most
-        assert worker.submit(work, watcher, 10, 1).result() == 1
+        assert worker.submit(work, watcher, 5, 1).result() == 1
+        assert worker.submit(work, watcher, 6, most).result() == 1  # a costly try is not repeated so soon
         assert worker.submit(work, watcher, 1, most).result() == most

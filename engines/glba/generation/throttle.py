@@ -17,6 +17,8 @@ from threadpoolctl import ThreadpoolController
 _SAMPLE_SECONDS = 0.12
 _FAIR_SHARE = 0.8  # of the CPU time that the threads would get on idle cores
 _RETRY_SECONDS = 3.0
+_LONGEST_RETRY = 120.0
+_RETRY_FACTOR = 10  # times what the starved work took, or on a crowded machine the tries would be most of it
 
 
 class Throttle:
@@ -39,11 +41,11 @@ class Throttle:
         self._wall += monotonic() - wall
         self._cpu += _workers_time() - cpu
         if self._wall >= _SAMPLE_SECONDS:
-            cores = self._cpu / self._wall
+            cores, wait = self._cpu / self._wall, min(_RETRY_FACTOR * self._wall, _LONGEST_RETRY)
             self._wall = self._cpu = 0.0
             if self.threads > 1 and cores < _FAIR_SHARE * self.threads:
                 self._use(max(int(cores), 1))
-                self._retry_at = monotonic() + _RETRY_SECONDS
+                self._retry_at = monotonic() + max(wait, _RETRY_SECONDS)
 
     def _use(self, threads: int) -> None:
         self._openmp.limit(limits=threads)
