@@ -48,6 +48,7 @@ class Room:
         self.scene: asyncio.Task[None] | None = None
         self.last_reply: Reply | None = None
         self.last_active = 0.0
+        self.last_answered = 0.0
         self.silence_noticed = True
         self.told_of_logging = False
         self._answering: asyncio.Task[None] | None = None
@@ -108,9 +109,13 @@ class Room:
         self._advance()
 
     def rest(self) -> None:
-        """Let go of the model, unless it is in use."""
         if self._answering is None:
             self._unlogged = None
+        self.release_model()
+
+    def release_model(self) -> None:
+        """Unless it is in use."""
+        if self._answering is None:
             self._responder.close()
 
     async def hush(self) -> None:
@@ -207,6 +212,7 @@ class Room:
             self.turns.remove(turn)
             self._responder.invalidate()
         self._answering = self._responder.latest = None
+        self.last_answered = self.last_active
         self._advance()
 
     async def _attempt(self, engine: str, cues: bool) -> None:

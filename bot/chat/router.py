@@ -33,6 +33,7 @@ _Notice = tuple[str, str | None]  # with what it is given once a minute for, if 
 _MOST_WAITING = 8  # unanswered turns in one conversation; further ones are only context
 _MOST_ROOMS = 2000  # beyond which idle ones are freed early
 _REST_SECONDS = 15 * 60
+_UNASKED_SECONDS = 30 * 60  # after which talk alone no longer keeps a model in memory, and reading along
 _FORGET_SECONDS = 24 * 3600
 _VOICE_POST_SECONDS = 90 * 24 * 3600
 _MOST_EVENTS = 20_000
@@ -204,6 +205,8 @@ class Router:
                     room.speak_first(Event.SILENCE)
             elif idle > _REST_SECONDS:
                 room.rest()
+            elif now - room.last_answered > _UNASKED_SECONDS:
+                room.release_model()
         await groups.expire_posts(self._db, now - _VOICE_POST_SECONDS)
 
     async def close(self) -> None:

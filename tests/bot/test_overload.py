@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -86,6 +87,21 @@ async def test_idle_rooms_are_freed(app):
     for hours, left in ((1, 2), (2, 1), (25, 0)):
         await app.router.tick(time.time() + hours * 3600)
         assert len(app.router._rooms) == left
+
+
+async def test_a_channel_that_talks_without_the_bot_lets_go_of_its_model(app):
+    channel = await Channel.open(app)
+    await channel.ask("ann", "hello")
+    await channel.all_posts()
+    [room] = app.router._rooms.values()
+    for minutes, held in ((20, True), (40, False)):
+        now = time.time() + minutes * 60
+        message = replace(channel.message("bob", f"after {minutes}"), instant=now)
+        await app.router.receive(channel.place, channel, message, Addressee.NOBODY)
+        await app.router.tick(now)
+        assert (room._responder._conversation is not None) == held
+    await channel.ask("ann", "context")
+    assert "after 20 | after 40" in (await channel.all_posts())[-1]
 
 
 async def test_stale_turns_are_logged_and_dropped_with_one_notice(app, settings, monkeypatch):
