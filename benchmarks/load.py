@@ -47,13 +47,13 @@ class Crowd:
     discord: Discord
     bot: psutil.Process
     texts: list[str]
-    engines: list[str]
+    engines: dict[str, list[str]]  # with the servers that use each
     random: Random = field(default_factory=lambda: Random(0))
     sent: list[str] = field(default_factory=list)  # message ids
     commands: dict[str, float] = field(default_factory=dict)  # when each token was sent
 
     def servers(self, engine: str) -> list[list[str]]:
-        return list(GUILDS.values())[self.engines.index(engine) :: len(self.engines)]
+        return [GUILDS[server] for server in self.engines[engine]]
 
     async def repeat(self, seconds: float, rate: float, act) -> None:
         end = (due := time.monotonic()) + seconds
@@ -153,13 +153,21 @@ async def overload(crowd: Crowd, seconds: float) -> bool:
     return crowd.acknowledged_in_time()
 
 
-async def build(data: Path, texts: list[str], engines: list[str], rows: int) -> None:
+def share_out(engines: list[str], glba_servers: int | None) -> dict[str, list[str]]:
+    ids = list(GUILDS)
+    if glba_servers:
+        return {"glba": ids[:glba_servers], "mrdf": ids[glba_servers:]}
+    return {engine: ids[number :: len(engines)] for number, engine in enumerate(engines)}
+
+
+async def build(data: Path, texts: list[str], engines: dict[str, list[str]], rows: int) -> None:
     """Servers with every channel on, and a month's log."""
     db = await Database.open(Folders(data).database)
-    for number, (server, ids) in enumerate(GUILDS.items()):
-        await servers.ensure(db, server)
-        for id in ids:
-            await channels.update(db, server, id, engine=engines[number % len(engines)])
+    for engine, its_servers in engines.items():
+        for server in its_servers:
+            await servers.ensure(db, server)
+            for id in GUILDS[server]:
+                await channels.update(db, server, id, engine=engine)
     places, now = [(server, id) for server in GUILDS for id in GUILDS[server]], time.time()
     async with db.transaction() as connection:
         await connection.execute("PRAGMA cache_size = -500000")
@@ -175,23 +183,25 @@ async def build(data: Path, texts: list[str], engines: list[str], rows: int) -> 
 
 
 async def measure(data: Path, texts: list[str], options: argparse.Namespace) -> bool:
-    await build(data, texts, options.engines, options.rows)
+    engines = share_out(options.engines, options.glba_servers)
+    await build(data, texts, engines, options.rows)
     settings = {"SOCIOLECT_DATA_DIR": str(data), "SOCIOLECT_ENGINES__GLBA__BACKBONE": options.backbone}
     if options.mode == "flood":  # or the wait for the rest of a burst would hide a slower reply
         settings["SOCIOLECT_CHAT__BURST_SECONDS"] = "0"
     async with Discord(GUILDS, requests_a_second=50, latency=0.05) as discord:
         process = await discord.serve(script=options.script, **settings)
         log = asyncio.create_task(process.stderr.read())
-        crowd = Crowd(discord, psutil.Process(process.pid), texts, options.engines)
-        for engine in options.engines:
+        crowd = Crowd(discord, psutil.Process(process.pid), texts, engines)
+        for engine in engines:
             for id in crowd.servers(engine)[0][:2]:  # the first post may only say that it is loading
                 await crowd.reply_time(id, "hello")
         gc.freeze()
         gc.set_threshold(100_000)  # a pause of the stand-in's would count against the bot
         run, seconds = MODES[options.mode]
-        cpu, start = sum(crowd.bot.cpu_times()[:2]), time.monotonic()
+        cpu, start, _ = sum(crowd.bot.cpu_times()[:2]), time.monotonic(), psutil.cpu_percent()
         met = await run(crowd, options.seconds or seconds)
         cores = (sum(crowd.bot.cpu_times()[:2]) - cpu) / (time.monotonic() - start)
+        others = psutil.cpu_percent() / 100 * os.cpu_count() - cores
         await asyncio.sleep(1)
         process.terminate()
         warnings = (await log).decode().splitlines()[:-1]
@@ -201,7 +211,7 @@ async def measure(data: Path, texts: list[str], options: argparse.Namespace) -> 
     busy = sum(post["content"] == BUSY for post in discord.posts)
     print(f"Messages: {len(crowd.sent):,}, of which {len(logged.intersection(crowd.sent)):,} were logged")
     print(f"Posts: {len(discord.posts):,}, of which {busy:,} said that it was busy")
-    print(f"The bot used {cores:.2f} of {os.cpu_count()} cores.", end=" ")
+    print(f"The bot used {cores:.2f} of {os.cpu_count()} cores, and everything else {others:.2f}.")
     print(f"Requests over Discord's limit: {discord.counts['too fast']}. Lines logged: {len(warnings)}")
     print(*warnings[:20], sep="\n")
     return met and (options.mode == "flood" or logged.issuperset(crowd.sent))
@@ -215,6 +225,7 @@ def main() -> None:
     parser.add_argument("mode", choices=MODES)
     parser.add_argument("--seconds", type=float)
     parser.add_argument("--engines", nargs="+", choices=MENTIONS_A_SECOND, default=list(MENTIONS_A_SECOND))
+    parser.add_argument("--glba-servers", type=int, help="in place of half; the rest use MRDF")
     parser.add_argument("--backbone", default="small")
     parser.add_argument("--rows", type=int, default=100_000, help="in the log at the start")
     parser.add_argument("--corpus", type=Path, default=SHARED / "corpora/irc.train.jsonl.gz")
