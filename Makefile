@@ -3,7 +3,7 @@ BIN := .venv/bin
 TORCH := 2.13.0
 UV_INSTALL := $(BIN)/uv pip install --python $(BIN)/python --torch-backend auto
 
-.PHONY: chat demo run install test lint docs
+.PHONY: chat demo run install warm test lint docs
 
 chat: install
 	@$(BIN)/sociolect chat $(ARGS)
@@ -16,9 +16,13 @@ run: install
 
 install: .venv/.installed
 
-# Two workers share the cores, so PyTorch's idle threads must sleep rather than spin.
-test: .venv/.dev
-	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+# The tests start hundreds of processes, and under PYTHONDONTWRITEBYTECODE each would compile the sources anew.
+warm: .venv/.dev
+	$(BIN)/python -m compileall -q bot engines migrations
+	$(BIN)/python -m tests.warm
+
+test: warm
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 # The checkers can't follow the editable install, so they read the checkout through a link with the package's name.
 lint: .venv/.dev

@@ -1,11 +1,13 @@
+import logging
 import os
+import random
 from pathlib import Path
-from random import Random
 from types import SimpleNamespace
 
 import pytest
-import simcord
+from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
+from hypothesis.internal.conjecture import providers
 
 from sociolect.bot.app import App
 from sociolect.bot.cogs.base import Refused
@@ -13,14 +15,34 @@ from sociolect.bot.cogs.standalone import StandaloneBot
 from sociolect.bot.settings import Settings
 from sociolect.bot.store import servers
 from sociolect.engines import SociolectError
+from sociolect.engines.mrdf import conversation as mrdf_conversation
 from sociolect.engines.text import encoder as sentence_encoder
 from sociolect.engines.text import prompt
 from tests.loopback import Discord
 from tests.terminal import Terminal
-from tests.world import World
+from tests.world import PatientEnv, World
 
-hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
 hypothesis_settings.load_profile("seeded")
+# Even so it draws on the constants of the modules imported so far, which depend on the order of the tests.
+providers.is_local_module_file = lambda _: False
+
+
+def pytest_configure():
+    """For the workers, every fixture and every subprocess. None sees the developer's settings or token."""
+    for name in [name for name in os.environ if name.startswith(("SOCIOLECT_", "DISCORD_"))]:
+        del os.environ[name]
+    os.environ.update(
+        SOCIOLECT_ENCODER__ENABLED="false",
+        SOCIOLECT_ENGINES__GLBA__BACKBONE="small",  # only benchmarks load `large`
+        # Sums round differently on more threads, and GLBA varies its threads with the machine's load.
+        OMP_NUM_THREADS="1",
+        MKL_NUM_THREADS="1",
+        OMP_WAIT_POLICY="passive",
+        PYTHONHASHSEED="0",
+    )
 
 
 def pytest_make_parametrize_id(val, argname):
@@ -30,14 +52,32 @@ def pytest_make_parametrize_id(val, argname):
 
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch, request):
-    """No test sees the developer's settings, token or data, and subprocesses find the parrot engine."""
-    for name in [name for name in os.environ if name.startswith(("SOCIOLECT_", "DISCORD_"))]:
-        monkeypatch.delenv(name)
+    """No test sees the developer's data, and subprocesses find the parrot engine."""
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent / "plugin"))
-    if "encoder" not in request.fixturenames:
-        monkeypatch.setenv("SOCIOLECT_ENCODER__ENABLED", "false")
-    monkeypatch.setenv("SOCIOLECT_ENGINES__GLBA__BACKBONE", "small")  # only benchmarks load `large`
+    if "encoder" in request.fixturenames:
+        monkeypatch.delenv("SOCIOLECT_ENCODER__ENABLED")
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _no_luck(monkeypatch):
+    """A conversation that is given no seed, as none is in Discord, still draws the same numbers each run."""
+
+    def seeded(seed):
+        return random.Random(seed or 0)
+
+    random.seed(0)
+    monkeypatch.setattr(prompt, "random", SimpleNamespace(Random=seeded))
+    monkeypatch.setattr(mrdf_conversation, "Random", seeded)
+
+
+@pytest.fixture(autouse=True)
+def _same_log_level_afterwards():
+    """A command that is run in this process changes it, and later tests count what they log."""
+    logger = logging.getLogger("sociolect")
+    level = logger.level
+    yield
+    logger.setLevel(level)
 
 
 @pytest.fixture(scope="session")
@@ -73,17 +113,8 @@ async def app(settings):
     await app.close()
 
 
-class PatientEnv(simcord.Env):
-    """simcord gives a start five seconds, whatever `settle_timeout` is, and a busy machine needs more."""
-
-    async def _settle_internal(self, *, timeout=None, **options):
-        await super()._settle_internal(**options)
-
-
 @pytest.fixture
-async def env(settings, request, monkeypatch):
-    # In Discord nobody gives a conversation a seed.
-    monkeypatch.setattr(prompt, "random", SimpleNamespace(Random=lambda seed: Random(seed or 0)))
+async def env(settings, request):
     marker = request.node.get_closest_marker("simcord")
     env = PatientEnv(StandaloneBot(settings), **marker.kwargs if marker else {"settle_timeout": 50})
     await env.start()
@@ -113,9 +144,16 @@ def guilds():
 
 
 @pytest.fixture
-async def discord(tmp_path, guilds):
+def burst_seconds():
+    """Parametrize this with more where a test needs several events to arrive within one turn."""
+    return 0.3
+
+
+@pytest.fixture
+async def discord(tmp_path, guilds, burst_seconds):
     """A stand-in for Discord on loopback, and settings for the bots that it starts."""
-    (tmp_path / "bot.toml").write_text("[chat]\nburst_seconds = 0.3\n[training]\nuse_discord_logs = true\n")
+    chat = f"[chat]\nburst_seconds = {burst_seconds}\n"
+    (tmp_path / "bot.toml").write_text(f"{chat}[training]\nuse_discord_logs = true\n")
     async with Discord(guilds) as discord:
         yield discord
 

@@ -107,18 +107,15 @@ class Discord:
             env=os.environ | {"DISCORD_TOKEN": token} | env,
             stderr=asyncio.subprocess.PIPE,
         )
+        process.early_log = ""
         self._processes.append(process)
         return process
 
     async def serve(self, *options, **env):
         """Start the bot, and wait until it is ready."""
         process = await self.launch(*options, **env)
-        process.early_log = ""
-        async for line in process.stderr:
-            process.early_log += line.decode()
-            if b"Invite link" in line:
-                return process
-        raise AssertionError(process.early_log)
+        await until_logged(process, "Invite link")
+        return process
 
     async def until(self, condition, seconds=60):
         async with asyncio.timeout(seconds):
@@ -267,6 +264,15 @@ class Discord:
         if fault == "cut after":
             request.transport.abort()
         return _json({}, 502) if fault == "502 after" else _json(self._nonces[body["nonce"]])
+
+
+async def until_logged(process, words):
+    """Wait for a bot to log these words. `stop` still returns the whole log."""
+    async with asyncio.timeout(120):
+        while words not in process.early_log:
+            line = await process.stderr.readline()
+            assert line, process.early_log
+            process.early_log += line.decode()
 
 
 async def stop(process):

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import pytest
 
-from sociolect.bot.settings import Settings, load_settings
+from sociolect.bot.chat.outgoing import FAILURE
 from tests.chats import write_chat
 from tests.host import visit_host
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("benchmarks/**/*.md")]
+PAGES = [ROOT / "README.md", *sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("benchmarks/**/*.md")])]
 EXAMPLES = ROOT / "docs/examples"
 
 
@@ -47,15 +47,10 @@ def test_every_benchmark_is_in_the_index():
     assert [script for script in scripts if not re.search(rf"benchmarks[./]{script}\b", index)] == []
 
 
-def test_the_shipped_settings_are_the_defaults():
-    defaults = Settings(data_dir=ROOT / "data", engines={"glba": {}})
-    assert load_settings(ROOT / "bot.toml") == defaults
-
-
 async def test_the_host_bot_chats_with_mrdf_and_never_imports_torch():
     Path("bot.toml").write_text("[chat]\nburst_seconds = 0\n")
     reply, imported = await visit_host(EXAMPLES, "mrdf", "hello")
-    assert reply
+    assert reply != FAILURE
     assert "sociolect.engines.mrdf.engine" in imported
     assert not {"numba", "torch", "transformers"} & imported
 

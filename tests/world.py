@@ -1,9 +1,17 @@
 """A simulated Discord server with the bot, an admin and two members in it."""
 
 import discord
+import simcord
 
 from sociolect.bot.cogs.standalone import StandaloneBot
 from sociolect.bot.store import messages
+
+
+class PatientEnv(simcord.Env):
+    """simcord gives a start five seconds, whatever `settle_timeout` is, and a busy machine needs more."""
+
+    async def _settle_internal(self, *, timeout=None, **options):
+        await super()._settle_internal(**options)
 
 
 class World:

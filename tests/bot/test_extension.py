@@ -18,7 +18,7 @@ import simcord
 from discord.ext import commands
 
 from tests.chats import store, under_way
-from tests.world import World
+from tests.world import PatientEnv, World
 
 
 class Host(commands.Bot):
@@ -47,6 +47,11 @@ def _same_modules_afterwards():
     ours = {name: module for name, module in sys.modules.items() if name.startswith("sociolect.bot")}
     yield
     sys.modules.update(ours)
+
+
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    monkeypatch.setattr(simcord.env, "Env", PatientEnv)  # which `simcord.run` makes
 
 
 @asynccontextmanager
@@ -102,7 +107,8 @@ async def test_unloading_in_the_midst_of_things_leaves_nothing_behind():
         await env.settle()
         await world.enable("glba")
         await world.enable("mrdf", world.guild.create_text_channel("other"))
-        assert await world.ask(world.ann, "hello")
+        await world.ask(world.ann, "hello")
+        assert "drafts" in await world.command(world.ann, "why")
         await world.command(world.ann, "privacy forget")  # its buttons wait on a timer
         await store(world.app, "ann: train slowly", "bob: ok", server=world.server)
         await under_way(world.app.trainer.start(world.server, ["parrot"]))

@@ -9,7 +9,10 @@ import pytest
 
 from sociolect.bot.chat.outgoing import FAILURE
 from tests import payloads
-from tests.loopback import ADMIN, ANN, BOB, CHANNEL, MENTION, OTHER_CHANNEL, THREAD, stop
+from tests.loopback import ADMIN, ANN, BOB, CHANNEL, MENTION, OTHER_CHANNEL, THREAD, stop, until_logged
+
+# A test's events must all be logged within this pause, even on a busy disk.
+within_a_turn = pytest.mark.parametrize("burst_seconds", [2])
 
 
 @pytest.fixture
@@ -60,6 +63,7 @@ async def test_events_missed_in_a_dropped_connection_or_repeated_even_after_a_re
     assert discord.texts() == [f"[None] {text}" for text in logged()]
 
 
+@within_a_turn
 async def test_overlapping_and_reordered_events_and_a_deleted_target(discord, bot):
     for author, text in ((ANN, "so"), (ANN, f"{MENTION} guess"), (BOB, f"{MENTION} me too"), (ANN, "what")):
         await discord.send(author, text)
@@ -99,8 +103,7 @@ async def test_refusals_and_lost_answers_never_post_twice(discord, bot):
 async def test_a_post_abandoned_during_a_global_rate_limit_does_not_stop_all_others(discord, bot):
     discord.faults = ["global 429"]
     await discord.send(ANN, f"{MENTION} held up")
-    while b"Global rate limit" not in await bot.stderr.readline():
-        pass
+    await until_logged(bot, "Global rate limit")
     await discord.command(ADMIN, "engine", "I'm off", name="off")
     await answered(discord, "hello", OTHER_CHANNEL)
     assert discord.texts() == []
@@ -123,6 +126,7 @@ async def test_without_permission_it_logs_but_sends_nothing_until_it_is_back(dis
     assert logged() == ["refused", "unanswerable", "elsewhere", "unquotable", "back"]
 
 
+@within_a_turn
 async def test_an_archived_thread_is_left_alone_until_someone_writes_in_it(discord, bot):
     await discord.dispatch("THREAD_CREATE", payloads.thread())
     await discord.send(ANN, f"{MENTION} hang", THREAD)

@@ -118,7 +118,8 @@ async def test_a_slow_load_is_explained_and_is_neither_a_hang_nor_overload(chann
 
 async def test_a_slow_load_holds_up_neither_a_forget_nor_the_shutdown(app, slow_load):
     waiting = asyncio.create_task(app.models.get("local", "parrot"))
-    await asyncio.sleep(0.1)
+    while not app.models._held:
+        await asyncio.sleep(0.01)
     await app.models.unload("local")
     await app.models.close()
     with pytest.raises(SociolectError, match="shutting down"):
@@ -137,7 +138,7 @@ async def test_messages_wait_out_a_full_disk_in_order(app, channel, monkeypatch,
     await asking
     assert (await channel.all_posts())[1:] == ["[None] two"]
     assert [m.text async for m in messages.stored(app.db, "local") if not m.own] == [f"{long}one", "two"]
-    assert len(caplog.records) == 1
+    assert sum(record.name.startswith("sociolect") for record in caplog.records) == 1
 
 
 @pytest.mark.parametrize("overrides", [{"chat": {"burst_seconds": 0.2}}])

@@ -4,7 +4,19 @@ import asyncio
 import subprocess
 import sys
 
-from tests.loopback import ADMIN, ANN, BOB, BOT, GUILD, MENTION, OTHER_BOT, OTHER_TOKEN, TOKEN, stop
+from tests.loopback import (
+    ADMIN,
+    ANN,
+    BOB,
+    BOT,
+    GUILD,
+    MENTION,
+    OTHER_BOT,
+    OTHER_TOKEN,
+    TOKEN,
+    stop,
+    until_logged,
+)
 
 
 def test_a_missing_token_says_what_to_set(sociolect):
@@ -95,16 +107,11 @@ async def test_the_log_holds_no_message_and_no_token_even_in_a_traceback(discord
     await discord.send(BOB, "deafen xyzzy")
     await discord.send(BOB, "train and crash xyzzy")
     await discord.send(ANN, f"{MENTION} refuse xyzzy")
-    await discord.until(lambda: not discord.faults)
+    await until_logged(process, "answered 400")
     await discord.dispatch("MESSAGE_CREATE", discord.message(ANN, "xyzzy") | {"content": {"xyzzy": 1}})
+    await until_logged(process, "not be handled")
     log = await stop(process)
-    for trouble in (
-        "KeyError\nwhich led to",
-        "parrot.py",
-        "could not hear",
-        "answered 400",
-        "not be handled",
-    ):
+    for trouble in ("KeyError\nwhich led to", "parrot.py", "could not hear"):
         assert trouble in log
     train = [sys.executable, "-m", "sociolect.bot.cli", "train", "--engine", "parrot", "--server", GUILD]
     crash = subprocess.run(train, capture_output=True, text=True).stderr
@@ -119,9 +126,12 @@ async def test_a_job_can_be_followed_and_cancelled_and_a_lost_one_is_reported(di
     await discord.command(ADMIN, "engine", "Mention me", name="parrot")
     await discord.send(ANN, "train slowly")
     await discord.send(BOB, "please do")
-    await asyncio.sleep(0.5)
+    await discord.send(ADMIN, f"{MENTION} ready?")  # it is answered only once those are in the log
+    await discord.until(lambda: "[None] ready?" in discord.texts())
 
-    started = await discord.command(ADMIN, "retrain", "I'll tell you", action="start")
+    # The time left is shown from when the job has begun, which is also when it is on record.
+    started = await discord.command(ADMIN, "retrain", "min left", action="start")
+    assert "I'll tell you" in started[-1]
     await discord.command(ADMIN, "retrain", "has a job already", action="start")
     await discord.command(ADMIN, "retrain", "min left", action="status")
     await discord.send(ANN, f"{MENTION} still there?")
@@ -129,7 +139,7 @@ async def test_a_job_can_be_followed_and_cancelled_and_a_lost_one_is_reported(di
     await discord.command(ADMIN, "retrain", "was cancelled", action="cancel")
     await discord.until(lambda: "was cancelled" in started[-1])
 
-    await discord.command(ADMIN, "retrain", "I'll tell you", action="start")
+    await discord.command(ADMIN, "retrain", "min left", action="start")
     process.kill()
     await process.communicate()  # returns only once the training process, which shares the pipe, has gone too
     process = await discord.serve(**glba)

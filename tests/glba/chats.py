@@ -54,7 +54,7 @@ def train(engine, transcripts, folder, name="v1", **changes):
     fields = {
         "current": None,
         "cache": folder / "cache",
-        "seconds": 120,
+        "seconds": 1e6,  # or the LSTM's learning rate, and how far any run gets, would follow the clock
         "progress": lambda *_: None,
     } | changes
     return output, engine.train(TrainingJob(transcripts=transcripts, output=output, **fields))

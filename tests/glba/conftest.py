@@ -1,10 +1,19 @@
 import pytest
+import torch
 
 from sociolect.engines.glba import GlbaEngine
 from sociolect.engines.glba.backbones.language_model import LanguageModel
 from sociolect.engines.glba.profiles import named
 from sociolect.engines.glba.training.starter import ensure_starter
 from tests.glba.chats import chat, train
+
+
+@pytest.fixture
+def two_threads():
+    """Every other test has one."""
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ import random
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -203,6 +204,17 @@ def test_a_token_depends_on_neither_its_batch_nor_how_its_past_was_cut(saved, ki
     assert torch.equal(torch.cat(states), at_once.states)
 
 
+@pytest.mark.parametrize("kind", ["llama", "qwen3"])
+def test_two_threads_compute_what_one_does(saved, kind, request):
+    def states():
+        pasts = fast(saved(kind)).forward([(None, tokens(300)), (None, tokens(1, 1))])
+        return torch.cat([past.states for past in pasts])
+
+    alone = states()
+    request.getfixturevalue("two_threads")
+    assert torch.equal(states(), alone)
+
+
 def test_token_bytes_is_what_a_past_holds(saved):
     plain, packed = PlainBackbone(saved("llama"), CPU), fast(saved("llama"))
     for backbone, held in ((plain, lambda it: it), (packed, lambda it: it.entries)):
@@ -272,6 +284,8 @@ print(json.dumps([product.tolist(), torch.get_num_threads(), "transformers" in s
 def test_a_cpu_without_byte_products_agrees_and_keeps_to_its_threads():
     x, matrix = torch.randn(2, 23, 96, generator=torch.Generator().manual_seed(0))
     older = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma", "NUMBA_NUM_THREADS": "2"}
+    # Apart from the usual cache, which has no lock and which another worker may be adding to.
+    older["NUMBA_CACHE_DIR"] = str(Path(__file__).with_name("__pycache__") / "haswell")
     result = subprocess.run(
         [sys.executable, "-c", _ON_AVX2],
         input=json.dumps([x.tolist(), matrix.tolist()]).encode(),

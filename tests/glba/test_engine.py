@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from sociolect.engines.glba.backbones.int8 import Int8Backbone
 from sociolect.engines.glba.backbones.language_model import LanguageModel, Task
 from sociolect.engines.glba.generation.scheduler import Client, Scheduler
 from sociolect.engines.glba.profiles import named
+from sociolect.engines.glba.training import fitting, starter
 from tests.glba.chats import ask, home
 from tests.glba.tiny import build_tiny_backbone
 
@@ -44,13 +46,15 @@ from sociolect.engines.glba import GlbaEngine
 engine = GlbaEngine(GlbaEngine.Options(), Path("unused"))
 print(engine.check(None), engine.check(Path(sys.argv[1])), {"torch", "numba"} & set(sys.modules), sep="\\n")
 """
-    starter, version, heavy = python(code, trained[0]).stdout.splitlines()
-    assert starter.startswith("starter")
+    untrained, version, heavy = python(code, trained[0]).stdout.splitlines()
+    assert untrained.startswith("starter")
     assert "400 messages" in version
     assert heavy == "set()"
 
 
-async def test_first_start_trains_a_starter_once_and_leaves_the_process_alone(tmp_path, caplog):
+async def test_first_start_trains_a_starter_once_and_leaves_the_process_alone(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(starter, "train_starter", partial(starter.train_starter, read=40))  # a quick one
+    monkeypatch.setattr(fitting, "_MOST_CHECKS", 1)
     backbone = build_tiny_backbone(tmp_path / "backbone", seed=1, chat=False)
     state, threads, running = torch.get_rng_state(), torch.get_num_threads(), workers()
     with caplog.at_level(logging.INFO):
@@ -66,14 +70,13 @@ async def test_first_start_trains_a_starter_once_and_leaves_the_process_alone(tm
     assert (torch.get_num_threads(), torch.is_grad_enabled()) == (threads, True)
 
 
-async def test_closing_interrupts_the_first_start(tmp_path):
-    engine, running = (
-        engine_on(build_tiny_backbone(tmp_path / "backbone", seed=2), tmp_path / "engine"),
-        workers(),
-    )
-    loading = asyncio.create_task(engine.load(home(tmp_path)))
-    while workers() == running:
-        await asyncio.sleep(0.001)
+async def test_closing_interrupts_the_first_start(tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    engine = engine_on(build_tiny_backbone(tmp_path / "backbone", seed=2), tmp_path / "engine")
+    running, loading = workers(), asyncio.create_task(engine.load(home(tmp_path)))
+    while "Training the starter" not in caplog.text:
+        assert not loading.done()
+        await asyncio.sleep(0.01)
     await engine.close()
     with pytest.raises(SociolectError, match="shutting down"):
         await loading
@@ -130,12 +133,23 @@ async def test_the_explanation_spells_the_reply(engine, tmp_path):
     assert reply.text not in reply.why.runners_up
 
 
-async def test_a_cancelled_reply_does_not_disturb_the_next(engine, tmp_path):
+async def test_a_cancelled_reply_does_not_disturb_the_next(engine, tmp_path, monkeypatch):
     model = await engine.load(home(tmp_path))
     expected = await ask(model, "still there?")
+    begun, cancelled, logits = threading.Event(), threading.Event(), Int8Backbone.logits
+
+    def held_up(backbone, states):
+        begun.set()
+        cancelled.wait()
+        return logits(backbone, states)
+
+    monkeypatch.setattr(Int8Backbone, "logits", held_up)
     abandoned = asyncio.create_task(ask(model, "never mind"))
-    await asyncio.sleep(0.005)
+    await asyncio.to_thread(begun.wait, 60)
     abandoned.cancel()
+    await asyncio.wait([abandoned])
+    cancelled.set()
+    assert abandoned.cancelled()
     assert (await ask(model, "still there?")).text == expected.text
 
 

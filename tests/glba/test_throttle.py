@@ -1,13 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
 import torch
 
 from sociolect.engines.glba.generation import throttle
 
 
-@pytest.mark.skipif(torch.get_num_threads() < 2, reason="needs two threads")
-def test_a_starved_worker_gives_up_threads_for_a_while(monkeypatch):
+def test_a_starved_worker_gives_up_threads_for_a_while(monkeypatch, two_threads):
     most, clocks = torch.get_num_threads(), {"wall": 0.0, "cpu": 0.0}
     monkeypatch.setattr(throttle, "monotonic", lambda: clocks["wall"])
     monkeypatch.setattr(throttle, "_workers_time", lambda: clocks["cpu"])

@@ -16,11 +16,15 @@ from sociolect.engines.glba.training.passages import passages_of
 from sociolect.engines.text.masks import LINK
 from tests.glba.chats import ask, chat, home, perplexities, train, without_its_head
 from tests.glba.tiny import build_tiny_backbone
+from tests.warm import SECOND_ARCHITECTURE
 
 
-async def share_with(model, mark, group, **options):
-    replies = [await ask(model, "how was it?", group, seed=seed, **options) for seed in range(10)]
-    return sum(mark in reply.text for reply in replies) / len(replies)
+async def ten_replies(model, group, **options):
+    return [(await ask(model, "how was it?", group, seed=seed, **options)).text for seed in range(10)]
+
+
+def share_with(mark, texts):
+    return sum(mark in text for text in texts) / len(texts)
 
 
 def test_the_report(trained):
@@ -35,26 +39,29 @@ def test_the_report(trained):
 
 async def test_each_group_gets_its_own_habits(engine, trained, tmp_path):
     model = await engine.load(home(tmp_path, trained[0]))
-    assert await share_with(model, "💀", "ana") >= 0.8
-    assert await share_with(model, "💀", "ben") <= 0.1
-    assert await share_with(model, "mate", "ben") >= 0.8
-    assert await share_with(model, "mate", "ben", strength=0) < 0.8
+    ana, ben = await ten_replies(model, "ana"), await ten_replies(model, "ben")
+    assert share_with("💀", ana) >= 0.8
+    assert share_with("💀", ben) <= 0.1
+    assert share_with("mate", ben) >= 0.8
+    assert share_with("mate", await ten_replies(model, "ben", strength=0)) < 0.8
     assert set(model.voices()["ana"].telling_words) == {"omg", "💀"}
     assert model.voices()["ana"].messages == 200
 
 
 async def test_the_habits_come_from_the_head(engine, trained, tmp_path):
     model = await engine.load(home(tmp_path, without_its_head(shutil.copytree(trained[0], tmp_path / "v"))))
-    assert await share_with(model, "💀", "ana") <= 0.1
-    assert await share_with(model, "mate", "ben") <= 0.1
-    assert await share_with(model, " was ", "ben") <= 0.2
+    ana, ben = await ten_replies(model, "ana"), await ten_replies(model, "ben")
+    assert share_with("💀", ana) <= 0.1
+    assert share_with("mate", ben) <= 0.1
+    assert share_with(" was ", ben) <= 0.2
 
 
 async def test_someone_who_writes_in_bursts_is_answered_in_bursts(engine, tmp_path):
     version, _ = train(engine, chat(300, ("cy", "ben")), tmp_path)
     model = await engine.load(home(tmp_path, version))
-    assert await share_with(model, "\n", "cy") >= 0.6
-    assert await share_with(model, "\n", "ben") == await share_with(model, "|", "cy") == 0
+    cy, ben = await ten_replies(model, "cy"), await ten_replies(model, "ben")
+    assert share_with("\n", cy) >= 0.6
+    assert share_with("\n", ben) == share_with("|", cy) == 0
 
 
 async def test_a_server_takes_over_from_the_starter_group_by_group(engine, tmp_path):
@@ -69,7 +76,7 @@ async def test_a_server_takes_over_from_the_starter_group_by_group(engine, tmp_p
 
 async def test_messages_that_answer_nothing_still_teach(engine, tmp_path):
     version, _ = train(engine, chat(120, ("ana",), paired=False), tmp_path)
-    assert await share_with(await engine.load(home(tmp_path, version)), "💀", "ana") >= 0.8
+    assert share_with("💀", await ten_replies(await engine.load(home(tmp_path, version)), "ana")) >= 0.8
 
 
 def test_the_least_data(engine, tmp_path):
@@ -183,7 +190,7 @@ def test_the_scorecard_without_its_extra(engine, monkeypatch, caplog):
 
 
 def test_a_second_architecture_learns_english_with_no_advice(tmp_path):
-    engine = GlbaEngine(GlbaEngine.Options(backbone="distilbert/distilgpt2"), tmp_path)
+    engine = GlbaEngine(GlbaEngine.Options(backbone=SECOND_ARCHITECTURE), tmp_path)
     _, report = train(engine, chat(60), tmp_path)
     assert report.after["perplexity"] < 30
     assert "language" not in " ".join(report.notes)

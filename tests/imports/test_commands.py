@@ -3,6 +3,7 @@
 import asyncio
 import json
 import queue
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,7 @@ from sociolect.bot.imports import Wishes, import_paths, report, uploads
 from sociolect.bot.imports.formats import limits
 from sociolect.bot.imports.uploads import Upload, import_upload
 from sociolect.bot.store import groups
+from tests.chats import files_holding
 from tests.imports.archives import zipped
 
 CHAT = "21/03/2024, 09:00 - Ana: <Media omitted>\n" + "".join(
@@ -23,7 +25,7 @@ EXPORTER_CSV = "AuthorID,Author,Date,Content\n7,fen,2024-01-15T17:00:00.123+00:0
 
 
 def holds(folder, word):
-    return [path.name for path in folder.rglob("*") if path.is_file() and word.encode() in path.read_bytes()]
+    return [Path(path).name for path in files_holding(folder, word)]
 
 
 def test_import_reports_and_survives_a_round_trip(sociolect, write):

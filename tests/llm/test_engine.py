@@ -14,6 +14,7 @@ from sociolect.engines.llm.messages import chat_messages
 from sociolect.engines.text import hub
 from sociolect.engines.text.prompt import Line, Request
 from tests.ollama import find_ollama, serving
+from tests.warm import OLLAMAS_MODEL
 
 # As the servers' own source writes them.
 LOADING = 503, {"error": {"code": 503, "message": "Loading model", "type": "unavailable_error"}}
@@ -202,7 +203,7 @@ def test_members_are_told_when_messages_leave_the_machine(url, model, host):
 @pytest.mark.skipif(not find_ollama(), reason="Ollama is not installed; .ci/run shows how")
 async def test_with_a_real_ollama(tmp_path):
     try:
-        weights = hub.fetch("HuggingFaceTB/SmolLM2-135M-Instruct")
+        weights = hub.fetch(OLLAMAS_MODEL)
     except SociolectError as error:
         pytest.skip(str(error))
     with serving(weights, tmp_path, "smol") as url:

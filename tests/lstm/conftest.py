@@ -1,5 +1,4 @@
 import pytest
-import torch
 
 from sociolect.engines.glba.training import fitting, trainer
 from tests.glba.chats import train
@@ -8,14 +7,9 @@ from tests.lstm.small import japanese_chat, lstm_engine
 
 @pytest.fixture(autouse=True)
 def _quickly(monkeypatch):
-    """These networks are too small to gain from a second thread, and the head has tests of its own."""
+    """The head has tests of its own."""
     monkeypatch.setattr(fitting, "_MOST_CHECKS", 1)
     monkeypatch.setattr(trainer, "_SAMPLES", 2)
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
 
 
 @pytest.fixture(scope="session")
@@ -24,4 +18,4 @@ def japanese(tmp_path_factory):
     folder = tmp_path_factory.mktemp("japanese")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(fitting, "_MOST_CHECKS", 3)
-        return train(lstm_engine(folder, pretraining_epochs=10), japanese_chat(250), folder, seconds=1e6)
+        return train(lstm_engine(folder, pretraining_epochs=10), japanese_chat(250), folder)

@@ -60,17 +60,17 @@ async def test_a_search_needs_no_luck(decoding, least, most, japanese, tmp_path)
 async def test_a_servers_network_goes_when_its_model_does(engine, japanese, tmp_path):
     def networks():
         gc.collect()
-        return sum(type(it) is Network for it in gc.get_objects())
+        return {it for it in gc.get_objects() if type(it) is Network}
 
-    before = networks()
+    before = networks()  # held, so that none of another test's goes meanwhile
     model = await engine.load(home(tmp_path, japanese[0]))
     await ask(model, "寿司")
-    assert networks() == before + 1
+    assert len(networks() - before) == 1
     await model.close()
     del model
     another = await engine.load(home(tmp_path, japanese[0]))
     assert another.voices()
-    assert networks() == before + 1
+    assert len(networks() - before) == 1
 
 
 async def test_before_any_training_it_says_so(engine, tmp_path):

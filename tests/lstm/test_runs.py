@@ -37,7 +37,7 @@ def interrupt(tmp_path, monkeypatch):
 
         with monkeypatch.context() as patch, pytest.raises(Killed):
             patch.setattr(descent, "CHECKPOINT_SECONDS", 0)
-            train(engine, CHAT, tmp_path, "killed", progress=progress, seconds=1e6)
+            train(engine, CHAT, tmp_path, "killed", progress=progress)
         return Run(tmp_path / "cache" / "lstm")
 
     return interrupt
@@ -46,12 +46,10 @@ def interrupt(tmp_path, monkeypatch):
 @pytest.mark.parametrize("stage", [0, 1])
 def test_a_resumed_run_ends_exactly_as_an_unbroken_one(interrupt, stage, tmp_path):
     engine = lstm_engine(tmp_path, **SHORT, dropout=0.2)
-    unbroken, _ = train(engine, CHAT, tmp_path, seconds=1e6)
+    unbroken, _ = train(engine, CHAT, tmp_path)
     run = interrupt(engine, stage)
     stages = []
-    resumed, report = train(
-        engine, CHAT, tmp_path, "v2", seconds=1e6, progress=lambda it, _: stages.append(it)
-    )
+    resumed, report = train(engine, CHAT, tmp_path, "v2", progress=lambda it, _: stages.append(it))
     assert "resumed" in report.notes[0]
     assert (descent.STAGES[0] in stages) == (stage == 0)
     torch.testing.assert_close(
