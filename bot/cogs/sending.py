@@ -1,6 +1,7 @@
 """Everything that goes out to Discord, and the translation of what comes in."""
 
 import asyncio
+import copy
 import logging
 import re
 import secrets
@@ -26,9 +27,10 @@ logger = logging.getLogger(__name__)
 UNDELIVERED = (discord.HTTPException, aiohttp.ClientError, OSError)
 _PASSING = (discord.DiscordServerError, aiohttp.ClientError, OSError)
 _TYPING_SECONDS = 9  # it shows for ten
-_BARE_LINK = re.compile(r"(?<!<)https?://[^\s<>”]+")
+_BARE_LINK = re.compile(r"(?<!<)https?://[^\s<>”]*[^\s<>”.,:;!?]")
 _WEBHOOK_NAME = "Sociolect voices"
 _WEBHOOK_RETRY_SECONDS = 600  # a channel holds only 15, so asking again at once is no use
+_ECHO_SECONDS = 2  # for a post that was saved to come back over the gateway
 _MAX_USERNAME = 80
 _NOT_IN_A_USERNAME = re.compile(r"discord|clyde|```|[@#:]", re.IGNORECASE)
 _PAGE = MAX_LENGTH - 200  # room for the code fence, and for what the filter adds
@@ -168,7 +170,7 @@ class ChannelOutlet:
             await moderators.post(Post(verdict.alert(link)))
 
     async def _post_as(self, username: str, text: str) -> Message | None:
-        """Through a webhook, and only once: with no nonce, a second try could post twice."""
+        """Through a webhook. None if nothing was posted."""
         if not self._webhooks or len(username) > _MAX_USERNAME or _NOT_IN_A_USERNAME.search(username):
             return None
         channel, _ = self._access()
@@ -178,21 +180,15 @@ class ChannelOutlet:
             if webhook is None:
                 return None
             try:
-                posted = await webhook.send(
-                    make_postable(text),
-                    username=username,
-                    thread=channel if isinstance(channel, discord.Thread) else discord.utils.MISSING,
-                    allowed_mentions=discord.AllowedMentions.none(),
-                    suppress_embeds=True,
-                    wait=True,
-                )
+                thread = channel if isinstance(channel, discord.Thread) else discord.utils.MISSING
+                posted = await _send_once(self._bot, webhook, thread, username, make_postable(text))
             except UNDELIVERED:
                 self._webhooks.forget(webhook)  # it may have been deleted
                 raise
             if posted.channel.id == self._channel.id:
                 return as_message(posted, own=True)
             self._webhooks.forget(webhook)  # an admin has moved it to another channel
-            await posted.delete()
+            await webhook.delete_message(posted.id)
         except UNDELIVERED as error:
             logger.warning("Could not use a webhook in channel %s: %s", self._channel.id, reason(error))
         return None
@@ -238,6 +234,42 @@ class ChannelOutlet:
             with suppress(discord.ClientException):  # a thread whose parent is not cached
                 return channel, channel.permissions_for(guild.me)
         return None, None
+
+
+async def _send_once(
+    bot: discord.Client, webhook: discord.Webhook, thread: discord.Thread, username: str, text: str
+) -> discord.Message:
+    """A webhook takes no nonce, and a request that fails may have posted. The gateway tells which."""
+
+    async def forbid_retry(response: aiohttp.ClientResponse) -> None:
+        if response.status >= 500:  # which discord.py would send four more times
+            response.raise_for_status()
+
+    def is_this_post(message: discord.Message) -> bool:
+        where = thread.id if thread else webhook.channel_id
+        return (message.webhook_id, message.channel.id, message.author.name) == (webhook.id, where, username)
+
+    connector, sender = bot.http.connector or None, copy.copy(webhook)
+    echo = asyncio.create_task(bot.wait_for("message", check=is_this_post))
+    try:
+        async with aiohttp.ClientSession(
+            connector=connector, connector_owner=connector is None, raise_for_status=forbid_retry
+        ) as sender.session:
+            return await sender.send(
+                text,
+                username=username,
+                thread=thread,
+                allowed_mentions=discord.AllowedMentions.none(),
+                suppress_embeds=True,
+                wait=True,
+            )
+    except _PASSING:
+        await asyncio.sleep(_ECHO_SECONDS)
+        if echo.done():
+            return echo.result()
+        raise
+    finally:
+        echo.cancel()
 
 
 @contextmanager
