@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -91,3 +92,11 @@ class Conversation(ABC):
         between outputs, or close the stream early, which abandons whatever was unanswered. Only one
         stream is open at a time.
         """
+
+
+async def first_reply(conversation: Conversation) -> Reply | None:
+    async with aclosing(conversation.respond()) as stream:
+        async for output in stream:
+            if isinstance(output, Reply):
+                return output
+    return None

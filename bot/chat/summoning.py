@@ -4,7 +4,6 @@ import asyncio
 import random
 import time
 from collections.abc import Sequence
-from contextlib import aclosing
 from dataclasses import replace
 
 from sociolect.bot.chat import outgoing
@@ -17,7 +16,8 @@ from sociolect.bot.message import Message
 from sociolect.bot.store import channels, groups, log
 from sociolect.bot.store.groups import Persona
 from sociolect.bot.wording import slash
-from sociolect.engines import Conversation, Model, Reply, SociolectError, Style, Turn, Unavailable
+from sociolect.engines import Model, Reply, SociolectError, Style, Turn, Unavailable
+from sociolect.engines.conversation import first_reply
 from sociolect.engines.logs import get_logger, log_failure
 
 logger = get_logger(__name__)
@@ -117,8 +117,9 @@ class Summons:
             turn.question = f"{message.author_name}: {' '.join(text.split())}"
             if verdict := await room.screen(turn):
                 await room.outlet.alert(verdict, None)
-                room.last_reply = verdict.reply or room.last_reply
-                raise SociolectError(verdict.reply.text if verdict.reply else "I won't answer that.")
+                # A command can't be met with silence, and only its user sees the answer.
+                room.last_reply = await self._services.guard.answer(verdict.kind, turn.screened)
+                raise SociolectError(room.last_reply.text)
         if channel.engine is None:
             raise SociolectError(outgoing.OFF.format(engine=slash(self._services.settings, "engine")))
         self._engine = channel.engine
@@ -196,16 +197,8 @@ class Summons:
         patience = services.settings.chat.max_wait_seconds
         slot = services.scheduler(self._engine).slot(place, Priority.ASKED, patience)
         async with self._room.outbox.typing(), slot, asyncio.timeout(HUNG_SECONDS):
-            reply = await _first_reply(conversation)
+            reply = await first_reply(conversation)
         return reply and await services.guard.choose(reply, script)
-
-
-async def _first_reply(conversation: Conversation) -> Reply | None:
-    async with aclosing(conversation.respond()) as stream:
-        async for output in stream:
-            if isinstance(output, Reply):
-                return output
-    return None
 
 
 def _speaking_order(cast: Sequence[Persona], lines: int) -> list[Persona]:

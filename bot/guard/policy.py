@@ -119,9 +119,12 @@ class Guard:
         kind: Kind = "crisis" if judgement.crisis is Level.FLAGGED else "abuse"
         if not asked or (repeats and not self._may_answer(server, turns[-1].speaker, kind)):
             return Verdict(kind)
+        return Verdict(kind, await self.answer(kind, turns), await servers.alert_channel(self._db, server))
+
+    async def answer(self, kind: Kind, turns: Sequence[Turn]) -> Reply:
+        """What the guard says to this kind of message, in the asker's language."""
         texts = self._crisis_replies() if kind == "crisis" else REFUSAL
-        reply = Reply(await _in_their_language(texts, said), Explanation(steps=(_WHY[kind],)))
-        return Verdict(kind, reply, await servers.alert_channel(self._db, server))
+        return Reply(await _in_their_language(texts, _said(turns)), Explanation(steps=(_WHY[kind],)))
 
     async def choose(self, reply: Reply, turns: Sequence[Turn]) -> Reply | None:
         """The reply if it may be posted, else the best of its other drafts that may, else None."""

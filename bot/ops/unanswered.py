@@ -4,14 +4,14 @@ import asyncio
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sociolect.bot.store.lessons import Miss
-from sociolect.engines import Encoder, Model, Reply, Style, Turn
+from sociolect.engines import Encoder, Model, Style, Turn
+from sociolect.engines.conversation import first_reply
 from sociolect.engines.text.writing import plain, spelled_words
 
 _SAME_MEANING = 0.72  # the cosine of two sentences
@@ -89,8 +89,4 @@ def _spellings(texts: Sequence[str]) -> NDArray[np.float32]:
 async def _is_answered(model: Model, miss: Miss) -> bool:
     conversation = model.converse(miss.conversation)
     conversation.hear(Turn(miss.author, miss.text, answer_in=Style()))
-    async with aclosing(conversation.respond()) as stream:
-        async for output in stream:
-            if isinstance(output, Reply):
-                return True
-    return False
+    return await first_reply(conversation) is not None

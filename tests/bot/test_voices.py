@@ -242,6 +242,11 @@ async def test_a_crisis_is_answered_past_the_rate_limit(on):
     assert await on.ask(on.ann, CRISIS) == [CRISIS_REPLY["en"]]
 
 
+async def test_a_crisis_told_to_a_command_always_gets_care_and_a_link_that_works(on):
+    for _ in range(4):
+        assert "<https://findahelpline.com>. " in await on.command(on.ann, "ask", voice="gus", text=CRISIS)
+
+
 async def test_a_crisis_waits_for_no_engine(app):
     channel = await Channel.open(app)
     await channel.ask("bob", "hang")
