@@ -22,6 +22,11 @@ from sociolect.bot.imports.formats.table import Row, Table, fold
 from sociolect.bot.imports.formats.times import DateOrder
 from sociolect.engines import SociolectError
 
+
+def _yes_or_no(*, yes: str, no: str) -> dict[str, bool]:
+    return dict.fromkeys(yes.split(), True) | dict.fromkeys(no.split(), False)
+
+
 # What heads each column, best first.
 _HEADINGS = {
     "text": """text message content body messagetext messagebody messagecontent textbody contents msg
@@ -54,14 +59,10 @@ _HEADINGS = {
 }
 _ROLES = {role: [fold(heading) for heading in headings.split()] for role, headings in _HEADINGS.items()}
 PAIR_HEADINGS = {role: _ROLES[role] for role in ("prompt", "reply")}
-_FLAGS = {
-    word: outgoing
-    for outgoing, words in {
-        True: "1 1.0 true t yes y x out outgoing sent wahr ja verdadero verdadeiro sí sim vrai oui vero waar",
-        False: "0 0.0 false f no n in incoming received falsch nein falso não faux non onwaar",
-    }.items()
-    for word in words.split()
-}
+_FLAGS = _yes_or_no(
+    yes="1 1.0 true t yes y x out outgoing sent wahr ja verdadero verdadeiro sí sim vrai oui vero waar",
+    no="0 0.0 false f no n in incoming received falsch nein falso não faux non onwaar",
+)
 _ATTACHMENT = "\ufffc"
 _SPEAKERS = {"author", "contact", "number", "outgoing"}
 _SURVEYED_ROWS = 1000
@@ -94,14 +95,10 @@ _TYPES = {
 }
 # Or it says which way a text went. The numbers are Android's.
 _DRAFT = "3"
-_DIRECTIONS = {
-    word: outgoing
-    for outgoing, words in {
-        True: "2 4 5 6 sent out outgoing outbox gesendet enviado envoyé inviato 发送",
-        False: "1 received in incoming inbox empfangen recibido recebido reçu ricevuto 接收",
-    }.items()
-    for word in words.split()
-}
+_DIRECTIONS = _yes_or_no(
+    yes="2 4 5 6 sent out outgoing outbox gesendet enviado envoyé inviato 发送",
+    no="1 received in incoming inbox empfangen recibido recebido reçu ricevuto 接收",
+)
 
 
 def _table(file: File) -> Table | None:
