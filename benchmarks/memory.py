@@ -1,16 +1,19 @@
 """Memory: whether the right line is recalled, whether the reply then uses it, and how long both take.
 
-python -m benchmarks.memory recall [--probes FILE...] [--words-only] [--verbose]
+python -m benchmarks.memory recall [--probes FILE...] [--among tabletop|friends] [--words-only] [--verbose]
 python -m benchmarks.memory replies [--probes FILE...] [--minutes 5] [--backbone NAME]
 python -m benchmarks.memory scale [--messages 1000000]
 
-Each probe's line is said once, at a random place among 4,000 messages of the `tabletop` corpus.
+Each probe's line is said once, at a random place among 4,000 messages of the `tabletop` corpus, or of
+`friends`: the model-written everyday chat that ships with the project, dealt out at random to eight people.
+That is a hard case, as it gives each of them several jobs, pets and homes.
 """
 
 import argparse
 import asyncio
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -28,17 +31,36 @@ from sociolect.bot.app import App
 from sociolect.bot.imports import Wishes, import_paths, read_messages
 from sociolect.bot.memory.indexing import build_index
 from sociolect.bot.settings import Settings
-from sociolect.bot.store import servers
+from sociolect.bot.store import memories, servers
 from sociolect.engines import Style, Turn
 
 PROBES = Path(__file__).with_name("probes")
 NAMES = {f"p{n}": name for n, name in enumerate(["Ana", "Bo", "Cy", "Dev", "Elif", "Finn", "Gus", "Hana"], 1)}
 
 
-def write_chat(path, corpora, size, probes):
-    corpus = cycle(read_messages(corpora / "tabletop.train.jsonl.gz"))
+def friends():
+    root = Path(__file__).parents[1]
+    chats = root / "engines/glba/profiles/chats"
+    texts = re.findall(r"(?m)^[\d/]+, [\d:]+ - \w+: (.+)", (root / "bot/demo/friends.txt").read_text("utf-8"))
+    for name in ("banter.txt", "following.txt"):
+        texts += re.findall(r"(?m)^(?:\* )?\w[^:\n]*: (.+)", (chats / name).read_text("utf-8"))
+    for name in ("styles-everyday.jsonl", "styles-small-talk.jsonl"):
+        for record in map(json.loads, (chats / name).read_text("utf-8").splitlines()):
+            texts += [*record["context"], record["male"], record["female"]]
+    random, author = Random(0), None
+    for text in texts:
+        yield (author := random.choice([name for name in NAMES.values() if name != author])), text
+
+
+def tabletop(corpora):
+    for message in read_messages(corpora / "tabletop.train.jsonl.gz"):
+        yield NAMES[message.author], message.text
+
+
+def write_chat(path, options, size, probes):
+    corpus = cycle(friends() if options.among == "friends" else tabletop(options.corpora))
     facts = list(dict.fromkeys((probe["said"]["author"], probe["said"]["text"]) for probe in probes))
-    lines = [(NAMES[message.author], message.text) for message in islice(corpus, size - len(facts))]
+    lines = list(islice(corpus, size - len(facts)))
     random = Random(0)
     for fact in facts:
         lines.insert(random.randrange(len(lines)), fact)
@@ -51,16 +73,19 @@ def write_chat(path, corpora, size, probes):
 @asynccontextmanager
 async def indexed(folder, options, size, probes, stand_in=None):
     settings = Settings(data_dir=folder / f"data{size}", encoder={"enabled": not options.words_only})
-    write_chat(folder / "chat.jsonl", options.corpora, size, probes)
+    folder.mkdir(exist_ok=True)
+    is_new = not settings.data_dir.exists()
+    write_chat(folder / "chat.jsonl", options, size, probes)
     app = await App.open(settings)
     try:
         await servers.ensure(app.db, "local")
-        import_paths(app.db.path, "local", [folder / "chat.jsonl"], Wishes(voices=True))
+        if is_new:
+            import_paths(app.db.path, "local", [folder / "chat.jsonl"], Wishes(voices=True))
         started = time.perf_counter()
         encoder = stand_in(app.encoder) if stand_in and app.encoder else app.encoder
         notes = await build_index(app.db, settings, "local", encoder, 10**6, lambda *_: None)
         print(f"{size:,} messages indexed in {time.perf_counter() - started:.0f} s.", *notes)
-        yield app.models.memory("local")
+        yield app
     finally:
         await app.close()
 
@@ -73,7 +98,10 @@ def ask(memory, text, voice=None, speaker="Ana"):
 async def recall(folder, options, probes):
     """For `not mine`, right means that the other person's line is not recalled."""
     asked, right, sizes = Counter(), Counter(), []
-    async with indexed(folder, options, 4000, probes) as memory:
+    async with indexed(folder, options, 4000, probes) as app:
+        memory = app.models.memory("local")
+        if options.no_english:
+            await app.english_encoder.close()
         for probe in probes:
             lines = await ask(memory, probe["input"], probe["style"], probe["speaker"])
             found = probe["said"]["text"] in [line.text for line in lines]
@@ -102,7 +130,7 @@ async def replies(folder, options, probes):
         command = [sys.executable, "-m", "sociolect.bot.cli", *map(str, arguments)]
         return subprocess.run(command, stdout=subprocess.PIPE, text=True, env=environment, check=True).stdout
 
-    write_chat(folder / "chat.jsonl", options.corpora, 4000, probes)
+    write_chat(folder / "chat.jsonl", options, 4000, probes)
     (folder / "probes.jsonl").write_text("".join(f"{json.dumps(probe)}\n" for probe in probes))
     sociolect("import", folder / "chat.jsonl", "--voices")
     backbone = ["--backbone", options.backbone] if options.backbone else []
@@ -132,23 +160,58 @@ class Blends:
         return self._real[self._random.integers(len(self._real), size=(len(texts), 3))].mean(axis=1)
 
 
+async def multiply(db, times):
+    """Copy the messages and their rows of the index, which is far quicker than importing so many."""
+    last = await db.value("SELECT max(key) FROM messages")
+    changed = {
+        "key": "key + :shift",
+        "answers": "answers + :shift",
+        "id": "id || '-' || :copy",
+        "text": "text || ' ' || :copy",  # or a search would drop it as a repeat, and have less to read
+        "block": "NULL",
+    }
+    for copy in range(1, times):
+        for table in ("messages", "memories"):
+            columns = [name for (name,) in await db.all("SELECT name FROM pragma_table_info(?)", (table,))]
+            await db.write(
+                f"INSERT INTO {table} SELECT {', '.join(changed.get(name, name) for name in columns)}"
+                f" FROM {table} WHERE key <= :last",
+                {"shift": copy * last, "copy": copy, "last": last},
+            )
+    await db.write("UPDATE memory_progress SET last_key = (SELECT max(key) FROM messages)")
+    while await memories.pack(db, "local", 8192):
+        pass
+
+
 async def scale(folder, options, probes):
-    """A whole recall, once the encoder has seen the questions: for one voice, and across everyone."""
+    """For one voice, and across everyone. The search alone leaves out the time that the encoders take."""
     questions = {
-        "one voice": [(probe["input"], probe["style"]) for probe in probes[:30]],
+        "one voice": [(probe["input"], probe["style"]) for probe in probes[:20]],
         "everyone": [(f"who has a {thing}?", None) for thing in ("dog", "sword", "car", "sister", "map")],
     }
+
+    async def median(app, asked, afresh):
+        times = []
+        for text, voice in asked:
+            await ask(app.models.memory("local"), text, voice)
+            for encoder in filter(None, (app.encoder, app.english_encoder) if afresh else ()):
+                encoder.forget()
+            started = time.perf_counter()
+            await ask(app.models.memory("local"), text, voice)
+            times.append(time.perf_counter() - started)
+        return f"{1000 * statistics.median(times):.0f} ms"
+
     for size in (10_000, options.messages):
-        async with indexed(folder, options, size, probes, Blends) as memory:
+        async with indexed(folder / str(size), options, 10_000, probes, Blends) as app:
+            if await app.db.value("SELECT count(*) FROM messages") < size:
+                await multiply(app.db, size // 10_000)
+            print(f"Among {size:,} messages, in {await app.db.size() / 1e6:.0f} MB (medians):")
             for kind, asked in questions.items():
-                times = []
-                for text, voice in asked:
-                    await ask(memory, text, voice)
-                    started = time.perf_counter()
-                    await ask(memory, text, voice)
-                    times.append(time.perf_counter() - started)
-                print(f"  {kind}: {1000 * statistics.median(times):.0f} ms (median)")
-        print(f"  database: {(folder / f'data{size}/sociolect.db').stat().st_size / 1e6:.0f} MB")
+                print(f"  a whole recall, {kind}: {await median(app, asked, afresh=True)}")
+            if app.english_encoder:
+                await app.english_encoder.close()
+            for kind, asked in questions.items():
+                print(f"  the search alone, {kind}: {await median(app, asked, afresh=False)}")
 
 
 def main():
@@ -157,10 +220,12 @@ def main():
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--probes", type=Path, nargs="+", default=[PROBES / "memory.jsonl"])
     parser.add_argument("--corpora", type=Path, default=Path("../shared/corpora"))
+    parser.add_argument("--among", choices=["tabletop", "friends"], default="tabletop")
     parser.add_argument("--messages", type=int, default=100_000)
     parser.add_argument("--minutes", type=float, default=5)
     parser.add_argument("--backbone")
     parser.add_argument("--words-only", action="store_true", help="turn the sentence encoder off")
+    parser.add_argument("--no-english", action="store_true", help="recall without the English encoder")
     parser.add_argument("--verbose", action="store_true")
     parser.add_argument("--work", type=Path, help="a folder in which to keep the data for another run")
     options = parser.parse_args()

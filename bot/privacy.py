@@ -84,6 +84,7 @@ async def scrub(app: App, now: float) -> bool:
 
     SQLite zeroes what it deletes, but not the copies left by moving rows between pages. Only a rewrite does.
     """
+    await memories.purge_terms(app.db, now)
     with suppress(FileNotFoundError):  # nothing was erased since the last one
         since = (await asyncio.to_thread(app.folders.rewrite_due.stat)).st_mtime
         size = await app.db.size()
@@ -121,7 +122,7 @@ async def _remove_traces(app: App, server: str, *, learnt: bool) -> None:
             await asyncio.to_thread(erase, app.folders.caches(server))
             await erasing.erase_reports(app.db, server)
         await app.trainer.sweep()
-    await memories.purge_terms(app.db)
+    await memories.purge_terms(app.db, time.time(), at_once=True)
     await _scrub_soon(app)
     await asyncio.to_thread((app.folders.withdrawals / server).unlink, missing_ok=True)
 
@@ -129,8 +130,8 @@ async def _remove_traces(app: App, server: str, *, learnt: bool) -> None:
 async def _drop_from_memory(app: App, server: str) -> None:
     await app.router.forget(server)
     await app.models.unload(server)
-    if app.encoder:
-        app.encoder.forget()
+    for encoder in filter(None, (app.encoder, app.english_encoder)):
+        encoder.forget()
 
 
 async def _scrub_soon(app: App) -> None:

@@ -51,12 +51,20 @@ CREATE TABLE memory_progress (
     used_logs INTEGER NOT NULL   -- whether that includes those with source 'discord'
 ) WITHOUT ROWID;
 
+-- The word index only marks a line as deleted. This one row says when it needs purging.
+CREATE TABLE memory_purge (
+    removed INTEGER NOT NULL,  -- lines, since the last purge
+    at      REAL NOT NULL
+);
+INSERT INTO memory_purge VALUES (0, 0);
+
 CREATE TRIGGER memory_added AFTER INSERT ON memories BEGIN
     INSERT INTO memory_terms (rowid, terms) VALUES (new.key, new.terms);
 END;
 
 CREATE TRIGGER memory_removed AFTER DELETE ON memories BEGIN
     INSERT INTO memory_terms (memory_terms, rowid, terms) VALUES ('delete', old.key, old.terms);
+    UPDATE memory_purge SET removed = removed + 1;
     DELETE FROM memory_blocks WHERE id = old.block;  -- its other lines are packed again
     UPDATE memory_progress SET last_key = old.key - 1
     WHERE server = old.server AND last_key >= old.key AND EXISTS (SELECT 1 FROM messages WHERE key = old.key);

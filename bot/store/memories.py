@@ -19,6 +19,8 @@ _MOST_BLOCKS = 4000
 _LEAD_IN = 50  # messages that a new one may be answering
 _SAMPLE = 2000  # lines that show which words are common
 _MERGE_PAGES = 200  # of the word index, in one transaction
+_PURGE_WAIT_PER_BYTE = 3600 / 10**9  # of the database, since a purge rewrites the whole word index
+_LONGEST_PURGE_WAIT = 3600
 
 _MAY_BE_INDEXED = """
     m.server = :server AND NOT coalesce(members.opted_out, 0) AND (m.source = 'import' OR :use_logs)"""
@@ -324,8 +326,19 @@ async def pack(db: Database, server: str, limit: int) -> bool:
     return True
 
 
-async def purge_terms(db: Database) -> None:
-    """The word index only marks a line as deleted, until it is merged. Others may write between the steps."""
+async def purge_terms(db: Database, now: float, *, at_once: bool = False) -> None:
+    """Clear removed lines out of the word index, unless that was done too lately for its size."""
+    [(removed, at)] = await db.all("SELECT removed, at FROM memory_purge")
+    if removed and (at_once or now >= at + min(await db.size() * _PURGE_WAIT_PER_BYTE, _LONGEST_PURGE_WAIT)):
+        await _merge_terms(db)
+        # Lines removed meanwhile are still owed a purge, whoever else has finished one.
+        await db.write(
+            "UPDATE memory_purge SET removed = iif(removed = ?, 0, removed), at = ?", (removed, now)
+        )
+
+
+async def _merge_terms(db: Database) -> None:
+    """In steps, so that others may write between them."""
     pages = -_MERGE_PAGES  # a negative number begins a merge of everything
     while True:
         async with db.transaction() as connection:

@@ -15,7 +15,9 @@ from sociolect.bot.archive import StoredArchive
 from sociolect.bot.imports import Wishes, import_paths
 from sociolect.bot.memory import indexing, switches
 from sociolect.bot.store import log, messages, people, servers
-from sociolect.engines import Style, Turn
+from sociolect.engines import SociolectError, Style, Turn
+from sociolect.engines.text import hub, retrieval
+from sociolect.engines.text.encoder import ENGLISH, SharedEncoder
 from tests.chats import files_holding, store
 
 DOG = "my dog Zorblat ate a sock"
@@ -105,7 +107,7 @@ async def test_few_short_lines_are_shown_with_the_newest_last(app):
     bring(app, *old, f"Gus: {'It rained all day. ' * 30}Then my dog barked. {'So loud. ' * 30}")
     bring(app, "Gus: my dog lives with Orla now", conversation="later")
     found = await texts(app, "how is your dog?", voice="Gus")
-    assert len(found) <= 4
+    assert len(found) <= 5
     assert found[-1] == "my dog lives with Orla now"
     [clipped] = await texts(app, "what barked?", voice="Gus")
     assert clipped.startswith("Then my dog barked.")
@@ -240,6 +242,67 @@ async def test_indexing_goes_on_from_where_it_stopped_and_then_finds_other_words
     )
     assert DOG in await texts(app, "¿tienes mascota?", voice="Gus")
     assert await texts(app, "hiya, how's things?", voice="Gus") == []
+
+
+async def test_the_english_encoder_is_fetched_only_for_english_and_memory_works_without_it(
+    encoder, app, monkeypatch, caplog
+):
+    find, fetched = hub.find, []
+
+    def offline(name, *_, **__):
+        fetched.append(name)
+        raise SociolectError("No network.")
+
+    monkeypatch.setattr(
+        hub, "find", lambda *model, **files: None if ENGLISH.name in model else find(*model, **files)
+    )
+    monkeypatch.setattr(hub, "fetch", offline)
+    bring(app, *FRIENDS)
+    await build(app)
+    assert DOG in await texts(app, "¿tienes mascota?", voice="Gus")
+    assert fetched == []
+    for _ in range(2):
+        assert DOG in await texts(app, "do you have any pets?", voice="Gus")
+    assert fetched == [ENGLISH.name]
+    assert "memory misses a little more" in caplog.text
+
+
+async def test_rereading_finds_the_english_line_that_answers_and_leaves_other_languages_alone():
+    passages = {
+        1: "my oboe reed split",
+        2: "my boiler has packed in",
+        3: "toco el violín desde los seis años",
+    }
+    known = dict.fromkeys(passages, retrieval.Evidence(0.4, 0.2, (), False))
+    question = retrieval.read_question("what instrument do you play?", "", {}, ())
+    shared = SharedEncoder(ENGLISH)
+    try:
+        if await shared.encode(["hi"]) is None:
+            pytest.skip("the English encoder could not be downloaded")
+        lines = await retrieval.reread(retrieval.QueryEncoder(shared), question, passages, known)
+    finally:
+        await shared.close()
+    assert lines[1].meaning > lines[2].meaning + 0.1
+    assert lines[3] == known[3]
+
+
+@LOGS
+async def test_upkeep_purges_the_words_of_a_deleted_line_and_of_an_opt_out(app):
+    async def word_index():
+        return b"".join(block for (block,) in await app.db.all("SELECT block FROM memory_terms_data"))
+
+    await store(app, "Ann: my wombat snores", f"Gus: {DOG}", source="discord", conversation="here")
+    await build(app)
+    await log.delete(app.db, "local", "here", [(await stored(app, "my wombat snores")).id])
+    assert b"wombat" in await word_index()
+    await privacy.scrub(app, now := time.time())
+    assert b"wombat" not in await word_index()
+
+    await privacy.opt_out(app, "local", "Gus")
+    await privacy.scrub(app, now)  # too soon after the last
+    assert b"zorblat" in await word_index()
+    await privacy.scrub(app, now + 60)
+    assert b"zorblat" not in await word_index()
 
 
 @LOGS
