@@ -11,14 +11,13 @@ import inspect
 import os
 import tempfile
 from collections.abc import Awaitable
+from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
 
-import simcord
-
 from sociolect.bot.cogs.standalone import StandaloneBot
 from sociolect.bot.settings import Settings
-from tests.world import World
+from tests.world import PatientEnv, World
 
 _CHAT = Path(__file__).parents[1] / "tests/bot/two_friends.txt"
 
@@ -73,22 +72,23 @@ async def measure(folder: Path) -> None:
         for package, members in groupby(modules, lambda module: module[0]):
             print(f"  {package}: {' '.join(name for *_, name in members)}")
 
-    settings = Settings(
-        data_dir=folder / "data", chat={"burst_seconds": 0}, engines={"glba": {"backbone": "small"}}
-    )
-    async with simcord.run(StandaloneBot(settings), settle_timeout=900) as env:
+    # A release without profiles has only the small backbone.
+    engines = {"glba": {"backbone": "small"}} if find_spec("sociolect.engines.glba.profiles") else {}
+    settings = Settings(data_dir=folder / "data", chat={"burst_seconds": 0}, engines=engines)
+    env = PatientEnv(StandaloneBot(settings), settle_timeout=900)
+    await env.start()
+    try:
         world = World(env, settings)
         await env.settle()
-        try:
-            await world.enable("glba")
-            await world.ask(world.admin, "hi")
-            await count("A reply", world.ask(world.admin, "how was your weekend"))
-            export = "_chat.txt", whatsapp_export()
-            await world.command(world.admin, "import upload", file=export, voices=True)
-            await count("/retrain", world.command(world.admin, "retrain"))
-            print(await world.command(world.admin, "retrain", action="status"))
-        finally:
-            await env.bot.close()
+        await world.enable("glba")
+        await world.ask(world.admin, "hi")
+        await count("A reply", world.ask(world.admin, "how was your weekend"))
+        await world.command(world.admin, "import upload", file=("_chat.txt", whatsapp_export()), voices=True)
+        await count("/retrain", world.command(world.admin, "retrain"))
+        print(await world.command(world.admin, "retrain", action="status"))  # a failed run crosses fewer
+    finally:
+        await env.bot.close()
+        await env.shutdown()
 
 
 if __name__ == "__main__":
