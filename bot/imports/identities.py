@@ -14,6 +14,7 @@ from sociolect.bot.store import erasing, people
 _WIDEST_ZONE = 14 * 60  # minutes by which a time without an offset may read later than it was
 _TELLING = 16  # characters. Two people seldom write a longer message at the same time
 
+_ANYONE = "SELECT 1 FROM messages WHERE server = :server"
 _NAMED_ONLY = "s.author = s.author_name"
 # Two people's "ok" in one minute are numbered by their order, which proves nothing about who is who.
 _TWINS = """
@@ -111,6 +112,8 @@ class Identities:
     def follow_renames(self, part: int) -> None:
         """Give each renamed person the author id that they already have here."""
         names = {"server": self._server, "part": part}
+        if not self._connection.execute(_ANYONE, names).fetchone():
+            return
         twins = self._connection.execute(_TWINS, names).fetchall()
         if part < 0:
             twins += self._connection.execute(_TWINS_BY_TIME, names).fetchall()
@@ -131,6 +134,11 @@ class Identities:
             renames[None, alias] = author
         if renames:
             self._rename(part, renames)
+
+    def echoed_chats(self, part: int) -> set[str]:
+        """The hidden ids of the chats whose erased messages are in this part."""
+        sql = "SELECT DISTINCT chat FROM echoes WHERE part = ? AND weight >= 1"
+        return {chat for (chat,) in self._connection.execute(sql, (part,))} if self._forgotten else set()
 
     def leave_out_forgotten(self, part: int) -> int:
         """Delete what people had written by the time that they were forgotten, and count it."""

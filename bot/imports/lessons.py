@@ -15,8 +15,16 @@ MOST_BYTES = 4 << 20
 LONGEST_QUESTION = 400
 LONGEST_ANSWER = 2000  # what one Discord message holds
 
-_QUESTION = [*PAIR_HEADINGS["prompt"], "questions", "question1", "wording", "wordings", "q", "質問", "问题"]
-_ANSWER = [*PAIR_HEADINGS["reply"], "answers", "text", "a", "回答", "答え", "答案"]
+_QUESTION = [
+    *PAIR_HEADINGS["prompt"],
+    *("questions", "question1", "fragen", "preguntas", "perguntas", "domande", "vragen", "вопросы"),
+    *("faqquestion", "wording", "wordings", "trigger", "q"),
+]
+_ANSWER = [
+    *PAIR_HEADINGS["reply"],
+    *("answers", "responses", "antworten", "respuestas", "respostas", "réponses", "risposte", "antwoorden"),
+    *("ответы", "faqanswer", "text", "a"),
+]
 _MORE_WORDINGS = {
     f"question {number}": [f"{heading}{number}" for heading in (*_QUESTION, "alternative", "variant")]
     for number in range(2, 21)

@@ -14,10 +14,11 @@ from typing import Any
 
 from sociolect.bot.imports.formats.format import Dropped
 from sociolect.bot.imports.identities import Identities
-from sociolect.bot.store import people
+from sociolect.bot.store import erasing, people
 
 _DISCORD_EPOCH_MS = 1_420_070_400_000
 _BEYOND_CHANCE = 10  # messages in common
+_MIRRORED = 4  # messages in common, each in the same minute, when no name is
 _MOST_CANDIDATES = 10  # a greeting or a broadcast is in any number of chats
 
 # A Discord message without its id is known by its millisecond, which the id also holds.
@@ -87,7 +88,7 @@ def merge(connection: sqlite3.Connection, server: str, formats: str) -> Merged:
     for part, _ in parts:
         names = shared | {"part": part}
         if part >= 0:
-            chats.settle(part)
+            chats.settle(part, identities.echoed_chats(part))
         identities.follow_renames(part)
         dropped[Dropped.OPTED_OUT] += connection.execute(_OPTED_OUT, names).rowcount
         dropped[Dropped.FORGOTTEN] += identities.leave_out_forgotten(part)
@@ -95,6 +96,7 @@ def merge(connection: sqlite3.Connection, server: str, formats: str) -> Merged:
         added += connection.execute(_INSERT, names).rowcount
         if part >= 0 and part != parts[-1][0]:
             chats.remember(part, shared["base"])
+    connection.executemany("INSERT OR IGNORE INTO aliases VALUES (?, ?, ?)", chats.aliases)
     if added < sum(size for _, size in parts):
         [(dropped[Dropped.ID_TAKEN],)] = connection.execute(_ID_TAKEN, shared)
     if added:
@@ -148,26 +150,31 @@ class _Chats:
     def __init__(self, connection: sqlite3.Connection, server: str) -> None:
         self._connection = connection
         self._server = server
+        self.aliases: list[tuple[str, str, str]] = []  # of people who are now stored under two names
         connection.execute(
             """CREATE TEMP TABLE held AS
                SELECT id, text, conversation FROM messages INDEXED BY messages_of_unnamed_chats
-               WHERE server = ? AND conversation GLOB 'chat:*'
-                 AND id IN (SELECT id FROM staged WHERE part >= 0)""",
+               WHERE server = ?1 AND conversation GLOB 'chat:*'
+                 AND id IN (SELECT id FROM staged WHERE part >= 0 AND EXISTS (
+                     SELECT 1 FROM messages INDEXED BY messages_of_unnamed_chats
+                     WHERE server = ?1 AND conversation GLOB 'chat:*'))""",
             (server,),
         )
         connection.execute("CREATE INDEX temp.held_texts ON held (id, text)")
 
-    def settle(self, part: int) -> None:
-        """Give a staged chat the conversation in which it belongs."""
+    def settle(self, part: int, echoed: set[str]) -> None:
+        """Give a staged chat the conversation in which it belongs. See `Identities.echoed_chats`."""
         names: dict[str, Any] = {"server": self._server, "part": part}
-        first, last, size, timed = self._ask(
-            "min(instant), max(instant), count(*), count(instant)", _NEW, names
-        )
-        nearby = _NEARBY if size and timed == size else ""
-        shared = {
-            conversation: self._in_common(names | {"conversation": conversation}, nearby, first, last, size)
-            for conversation in self._candidates(names)
-        }
+        shared, nearby = dict[str, int](), ""
+        if candidates := self._candidates(names):
+            first, last, size, timed = self._ask(
+                "min(instant), max(instant), count(*), count(instant)", _NEW, names
+            )
+            nearby = _NEARBY if size and timed == size else ""
+            for conversation in candidates:
+                here = names | {"conversation": conversation}
+                is_echoed = erasing.hidden(conversation) in echoed
+                shared[conversation] = self._in_common(here, nearby, first, last, size, is_echoed)
         same = sorted(filter(shared.__getitem__, shared), key=lambda conversation: -shared[conversation])
         for other in same[1:]:  # stretches of this chat that had nothing in common until now
             self._connection.execute(_IN_STRETCH.format(nearby), names | {"conversation": other})
@@ -186,6 +193,8 @@ class _Chats:
 
     def _candidates(self, names: dict[str, Any]) -> list[str]:
         """The chats that have the rarest of its messages, and any that alone has one."""
+        if not self._ask("1", "held LIMIT 1", {}):
+            return []
         rarity: dict[str, float] = {}
         alone: list[str] = []
         for listed, count in self._connection.execute(_HOLDERS, names):
@@ -196,7 +205,13 @@ class _Chats:
         return [*dict.fromkeys([*sorted(rarity, key=lambda each: -rarity[each])[:_MOST_CANDIDATES], *alone])]
 
     def _in_common(
-        self, names: dict[str, Any], nearby: str, first: float | None, last: float | None, size: int
+        self,
+        names: dict[str, Any],
+        nearby: str,
+        first: float | None,
+        last: float | None,
+        size: int,
+        is_echoed: bool,
     ) -> int:
         """How many messages the staged chat shares with a stored one, or 0 if they are different chats."""
         [old_first], [old_last] = (self._ask(f"{end}(instant)", _OLD, names) for end in ("min", "max"))
@@ -204,7 +219,8 @@ class _Chats:
             _SHARED.format("" if old_first is None else nearby), names
         ).fetchall()
         shared: int = sum(count for *_, count in pairs)
-        if not any(people.fold(new) == people.fold(old) for new, old, _ in pairs):
+        has_a_name = any(people.fold(new) == people.fold(old) for new, old, _ in pairs)
+        if not (has_a_name or (nearby and old_first is not None)):
             return 0
         if first is None or last is None or old_first is None:
             [smaller] = self._ask("count(*)", f"(SELECT 1 FROM {_OLD} LIMIT {size})", names)
@@ -217,7 +233,22 @@ class _Chats:
             # Either export may begin or end within a minute, and a long one may have lost whole stretches.
             agree = shared > (min(covered) if shared >= _BEYOND_CHANCE else max(min(covered), *inside)) / 2
         one_sided = len({new for new, _, _ in pairs}) == 1
-        return shared if agree and not (one_sided and self._has_other_people(names)) else 0
+        if not agree or is_echoed:
+            return shared * agree
+        if not has_a_name and not one_sided and shared >= _MIRRORED:
+            self._note_aliases(pairs)
+        return shared if has_a_name and not (one_sided and self._has_other_people(names)) else 0
+
+    def _note_aliases(self, pairs: list[tuple[str, str, int]]) -> None:
+        """The other party's phone has other names for both. Forgetting either must reach both copies."""
+        written = Counter[str]()
+        for new, old, count in pairs:
+            written.update({new: count, old: count})
+        self.aliases += [
+            (self._server, new, old)
+            for new, old, count in pairs
+            if count > max(written[new], written[old]) / 2
+        ]
 
     def _has_other_people(self, names: dict[str, Any]) -> bool:
         """One person may send the same greeting to several chats."""

@@ -30,15 +30,21 @@ _GUESSED = (
     "A table that isn't UTF-8 was read as {}. If letters came out wrong, undo and save it as “CSV UTF-8”."
 )
 _AS_CSV = "Put it in a CSV with the columns “author”, “text” and “timestamp”."
-_IRC_STAMP = r"[\[\d][\d\[\]:./TZ+ -]{3,30}+(?:[AP]M\]? )?"
+_IRC_STAMP = r"(?:\[?[A-Z][a-z]{2} )?[\[\d][\d\[\]:.,/TZ+ -]{3,30}+(?:[AP]M\]? (?:- )?)?"
+_IRC_NICK = r"\t?<[ ~&@%+]?[^\s<>]+>\s"
+_WEECHAT = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\t[^\t\n]*\t"
 _IRC_EVENT = rf"(?:{_IRC_STAMP}(?:[*<-].*|[^:\n]*)|\W*(?:Log|Session|BEGIN) .*)\n++"
 # Chats that can't be read exactly, by how they start. Some would pass for WhatsApp's.
 _LOOKALIKES = {
-    re.compile(rf"(?>{_IRC_EVENT}){{0,30}}?{_IRC_STAMP}<[ ~&@%+]?[^\s<>]+>\s"): (
+    re.compile(rf"(?>{_IRC_EVENT}){{0,30}}?{_IRC_STAMP}{_IRC_NICK}|{_WEECHAT}"): (
         f"it is an IRC log, which can't be read. {_AS_CSV}"
     ),
     re.compile(r"\w{3} \d\d, \d{4} +\d?\d:\d\d:\d\d [AP]M(?: \(Read by .*\))?\n"): (
         f"imessage-exporter doesn't mark off attachments and reactions from what was typed. {_AS_CSV}"
+    ),
+    re.compile(r"={4,}\nGuild: "): "DiscordChatExporter's plain text can't be read. Export it again as JSON.",
+    re.compile(r"(?:.*\n){0,8}\d{4}[년.] \d+[월.] \d+[일.] \w+ \d+:\d\d, .{1,40} : "): (
+        f"it is KakaoTalk's text, which can't be read. {_AS_CSV}"
     ),
     re.compile(r"\d{4}\.\d\d\.\d\d \w+\n\d\d:\d\d [^\t\n]+(?:\n|$)"): (
         "LINE on a computer doesn't show where a name ends. Export the chat from a phone."
@@ -51,7 +57,7 @@ class _NotAChat(SociolectError):
     """Worth saying of a file that was asked for, but not of each attachment in a folder."""
 
 
-class Reading:
+class ExportReader:
     def __init__(self, finder: Finder, staging: Staging, date_order: DateOrder | None) -> None:
         self.formats: Counter[Format] = Counter()  # of the files that were read
         self.faults: list[str] = []  # of the files that were skipped

@@ -13,7 +13,7 @@ from sociolect.bot.imports.formats.files import File
 from sociolect.bot.imports.formats.format import Dropped
 from sociolect.bot.imports.formats.times import DateOrder
 from sociolect.bot.imports.grouping import Grouping, Wishes
-from sociolect.bot.imports.reading import Reading, abridge
+from sociolect.bot.imports.reading import ExportReader, abridge
 from sociolect.bot.imports.staging import Found, Progress, Staging
 from sociolect.bot.message import Message
 from sociolect.bot.store.database import BUSY_SECONDS, explained
@@ -45,14 +45,14 @@ def import_paths(
     """Store all that is new in the paths or, on any failure, nothing. The server must exist."""
     with _connect(db_path) as connection:
         staging = Staging(connection, progress)
-        reading = _stage(staging, paths, date_order)
-        formats = ", ".join(dict.fromkeys(format_.name for format_ in reading.formats))
+        reader = _stage(staging, paths, date_order)
+        formats = ", ".join(dict.fromkeys(format_.name for format_ in reader.formats))
         with _writing(connection):
             merged = merging.merge(connection, server, formats)
             grouped = grouping.apply(connection, server, wishes or Wishes(), staged_only=True)
         found, dropped = staging.census(), staging.dropped + merged.dropped
-    notes = [format_.note for format_ in reading.formats if format_.note]
-    return Summary(merged.key, merged.added, formats, found, dict(+dropped), grouped, reading.faults, notes)
+    notes = [format_.note for format_ in reader.formats if format_.note]
+    return Summary(merged.key, merged.added, formats, found, dict(+dropped), grouped, reader.faults, notes)
 
 
 def regroup(db_path: Path, server: str, wishes: Wishes) -> Grouping:
@@ -70,16 +70,16 @@ def read_messages(path: Path, date_order: DateOrder | None = None) -> Iterator[M
         yield from staging.messages()
 
 
-def _stage(staging: Staging, paths: Iterable[Path | File], date_order: DateOrder | None) -> Reading:
+def _stage(staging: Staging, paths: Iterable[Path | File], date_order: DateOrder | None) -> ExportReader:
     finder = Finder()
     sources = [finder.on_disk(path) if isinstance(path, Path) else path for path in paths]
-    reading = Reading(finder, staging, date_order)
+    reader = ExportReader(finder, staging, date_order)
     for source in sources:
-        reading.read(source)
+        reader.read(source)
     if not staging.size:
-        raise SociolectError("\n".join(abridge(reading.faults)))
+        raise SociolectError("\n".join(abridge(reader.faults)))
     staging.finish()
-    return reading
+    return reader
 
 
 @contextmanager

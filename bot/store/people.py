@@ -18,6 +18,8 @@ from sociolect.engines import SociolectError
 AUTHORS = "(SELECT value FROM json_each(:authors))"
 
 _BY_ID = "id:"
+_NEAR = 10  # people listed when nobody has the very name
+_SEE_AUTHORS = "`sociolect export` shows the authors."
 _PHONE_NUMBER = re.compile(r"\+?[\d ().\-‐‑]{7,}")
 # An alias is someone else's name too if it was given to two authors, or if both bearers wrote in one export.
 _SAME_PERSON = """
@@ -138,7 +140,25 @@ async def identify(db: Database, server: str, who: str) -> list[str]:
         (server, id_),
     ):
         return await authors_of(db, server, [id_])
-    raise SociolectError(f"Nothing is stored from “{who}”. `sociolect export` shows the authors.")
+    near = {
+        same.get(author, frozenset([author]))
+        for author in names
+        if any(_resembles(wanted, fold(name)) for name in names[author])
+    }
+    lines = [await _describe(db, server, sorted(person), names) for person in sorted(near, key=min)[:_NEAR]]
+    hint = "\n".join(["To erase one of these, give their id:", *lines]) if near else _SEE_AUTHORS
+    raise SociolectError(f"Nothing is stored from “{who}”. {hint}")
+
+
+def _resembles(wanted: str, name: str) -> bool:
+    """A part of the name, the name without its accents or emoji, or a number without its country's code."""
+    if wanted.isdecimal() and name.isdecimal():
+        return wanted[-8:] == name[-8:]
+    some, whole = (
+        set(re.findall(r"\w+", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", each))))
+        for each in (wanted, name)
+    )
+    return bool(some) and some <= whole
 
 
 async def _describe(db: Database, server: str, authors: list[str], names: dict[str, set[str]]) -> str:

@@ -114,6 +114,28 @@ async def test_two_phones_that_each_call_their_owner_me(app):
     assert await texts(app) == ["ferret flu", "hm", "bye", "one more"]
 
 
+@pytest.mark.parametrize("forgotten_between", [False, True])
+async def test_the_other_partys_phone_has_other_names_for_both(app, forgotten_between):
+    add(app, whatsapp(visit("Ana")))
+    if forgotten_between:
+        await forget(app, "Ana")
+    add(app, whatsapp(visit("Mum", more=True, bo="Dad")))
+    if not forgotten_between:
+        assert await forget(app, "Mum") == 3
+    found = Counter(await texts(app))
+    assert set(found) == {"how was the vet", "oh no", "poor thing", "good"}
+    assert found["oh no"] == (1 if forgotten_between else 2)
+
+
+@pytest.mark.parametrize(("name", "typed"), [("José Reis 🌸", "jose"), (NUMBER, "07700 900123")])
+async def test_a_name_that_is_only_close_is_offered_and_nobody_is_erased(app, name, typed):
+    add(app, whatsapp(visit(name)))
+    with pytest.raises(SociolectError, match="Nothing is stored") as refusal:
+        await forget(app, typed)
+    assert f"“id:{name}”" in str(refusal.value) and "“id:Bo”" not in str(refusal.value)
+    assert await forget(app, f"id:{name}") == 1
+
+
 async def test_two_people_saying_ok_in_one_minute_are_not_taken_for_one(app):
     lines = [(0, "Cy", "dinner?"), (1, "Ana", "ok"), (1, "Bo", "ok"), (1, "Cy", "at six"), (2, "Cy", "sharp")]
     add(app, whatsapp(lines))

@@ -31,6 +31,7 @@ def test_line_keeps_only_what_was_typed(read):
         "[LINE] Chat history in Hikers\nSaved on: 2026/01/08 09:00\n\n2026/01/06(Tue)\n"
         '10:00\tAna\t"plan:\n\n10:30\tstart\t""sharp""\n2026/01/07"\n'
         "10:01\tBo\t[Sticker]\n10:01\tBo\t[写真]\n10:01\tBo\t☎ Call time 1:02\n"
+        "10:01\tBo\t☎\ufe0f 不在着信\n10:01\tBo\tBoがグループに参加しました。\n"
         "10:02\t\tCy joined the group.\n10:02\tBo unsent a message.\n"
         '10:03\tBo\t"sharp"\n10:04\tBo\t"never closed\n10:05\tAna\t[sighs]\n\n'
         "2026/01/07(Wed)\n00:10\tAna\tnot quoted\nsecond line\n"

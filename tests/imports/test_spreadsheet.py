@@ -1,6 +1,7 @@
 import pytest
 
 from sociolect.bot.imports.formats.table import rows
+from sociolect.bot.imports.lessons import read_sheet
 from sociolect.engines import SociolectError
 
 
@@ -38,6 +39,9 @@ def test_however_it_is_saved(read, content):
         ("March 21st, 2024 at 1:20 PM", "13:20:00"),
         ("martes, 21 de marzo de 2024, 13:20", "13:20:00"),
         ("Thu, 21 Mar 2024 13:20:00 -0500", "13:20:00-05:00"),
+        ("21 mars 2024 à 13h20", "13:20:00"),
+        ("2024年3月21日(木) 13時20分", "13:20:00"),
+        ("Thu Mar 21 2024 13:20:00 GMT+0100 (Central European Standard Time)", "13:20:00+01:00"),
         ("1711027200", "13:20:00Z"),
         ("1711027200000", "13:20:00Z"),
         ("1,711,027,200", "13:20:00Z"),
@@ -142,6 +146,8 @@ def test_a_guessed_encoding_is_reported(write, store):
         "sender,message type,content\nlan,sms,hi\nlan,Image,IMG_1.jpg\nlan,system,lan left\n",
         "name,text\nlan,h\0i\n",
         "name,type,text\nlan,2,hi\n",
+        "送信者,種類,本文\nlan,テキスト,hi\nlan,ボイス,音声\n",
+        "sender,type,content\nlan,message,hi\nlan,join,lan joined\nlan,missed_call,Missed call\n",
         "author,kind,text\nlan,greeting,hi\n",
         "author,text,question,answer\nlan,hi,yes,no\n",
     ],
@@ -164,9 +170,31 @@ def test_an_sms_backups_type_says_who_wrote(read, sent, received, draft):
 
 
 @pytest.mark.parametrize(
+    ("header", "sent", "received"),
+    [
+        ("name,type,body", 2, 1),
+        ("Kontakt,Typ,Text", 2, 1),
+        ("address,msg_box,body", 2, 1),
+        ("Numéro,Type,Message", "Envoyé", "Reçu"),
+        ("Contact,Direction,Text", "Outbound", "Inbound"),
+    ],
+)
+def test_other_apps_words_for_who_wrote(read, header, sent, received):
+    assert said(read("sms.csv", f"{header}\nBo,{sent},a\nBo,{received},b\n")) == [("me", "a"), ("Bo", "b")]
+
+
+@pytest.mark.parametrize("header", ["Fragen;Antworten", "Pytanie;Odpowiedź", "질문;답변"])
+def test_a_sheet_of_lessons_headed_in_another_language(header):
+    [lesson] = read_sheet(f"{header}\nwhen?;at six\n".encode()).lessons
+    assert (lesson.prompt, lesson.replies) == ("when?", ("at six",))
+
+
+@pytest.mark.parametrize(
     ("header", "cells"),
     [
         ("Date,Timestamp", "21/03/2024,1:20:00 PM"),
+        ("Day,Time", "21/03/2024 00:00,13:20"),
+        ("Date,Time", "45372,0.555555556"),
         ("Timestamp,Time", "2024-03-21,13:20"),
         ("Date,Time,Timestamp", "ignored,9:00,2024-03-21 13:20"),
         ("Date,Timestamp", "21.03.2024,21.03.2024 13:20"),

@@ -55,6 +55,13 @@ AFTERNOON = [
     "[21. März 2024, 13:20:00] ",
     "21-Mar-24, 1:20 PM - ",
     "13:20, 21 марта 2024 - ",
+    "21/3/67 13:20 - ",
+    "21/03/2024, 13h20 — ",
+    "21.03.24, 1:20 дня - ",
+    "2024. márc. 21. 13:20 - ",
+    "21 Μαρ 2024, 13:20 - ",
+    "21st March 2024, 13:20 - ",
+    "[Thursday, March 21, 2024, 1:20:00 PM] ",
 ]
 
 
@@ -73,7 +80,7 @@ def test_every_locale_gives_the_same_message(read, header):
     assert message.time == "2024-03-21T13:20:00"
 
 
-@given(st.datetimes(datetime(2009, 1, 1), datetime(2060, 1, 1)))
+@given(st.datetimes(datetime(2009, 1, 1), datetime(2049, 1, 1)))
 @settings(derandomize=True, max_examples=200, deadline=None)
 def test_a_twelve_hour_clock_is_read_back(when):
     moment = from_local(f"{when:%m/%d/%y}", f"{when:%I:%M:%S %p}", "mdy")
@@ -89,6 +96,7 @@ def test_a_twelve_hour_clock_is_read_back(when):
         ("00:10 a. m.", 0),
         ("12:10 nachts", 0),
         ("12:10", 12),
+        ("24:10", 0),
     ],
 )
 def test_hours_around_noon_and_midnight(clock, hour):
@@ -138,6 +146,9 @@ def test_a_late_date_settles_a_long_chat(read):
         "Ana: Ce message a été supprimé.",
         "Ana: U hebt dit bericht verwijderd",
         "Ana: Это сообщение было удалено",
+        "Ana: Le Héron\nLyon, France\nhttps://foursquare.com/v/4e89",
+        "Ana: EVENT: Picnic\nEvent Start time: 1710403200000",
+        "Ana changed the group name to ‘Plan: B’",
         "Ana: null",
         "Ana:",
         "Ana hat den Betreff zu „Plan: B“ geändert",
@@ -229,6 +240,15 @@ def iphone(*bodies):
         ("[Weitergeleitet] Tore schließen um neun", "[seufzt] na gut"),
         ("<video omitted> look at this", "<sighs> look at this"),
         ("<album message>", "an album message"),
+        ("This message was deleted by admin Bo Lind", "Delete this message"),
+        ("Wiadomość została usunięta", "Usuń tę wiadomość"),
+        ("Usunąłeś(-aś) tę wiadomość", "Ich habe die Nachricht gelöscht"),
+        ("Esperando el mensaje. Esto puede tardar un poco.", "Waiting for your message"),
+        ("Apel vocal pierdut", "Llamada perdida de mamá"),
+        ("未接語音來電", "我有未接來電"),
+        ("Chiamata vocale, 12 sec", "Video call, 5 min?"),
+        ("Lokasi langsung dibagikan", "Share live location"),
+        ("Vị trí: https://maps.google.com/?q=1.5,2.5", "look: https://maps.google.com/?q=pizza"),
     ],
 )
 @pytest.mark.parametrize("layout", [android, iphone])
@@ -241,6 +261,8 @@ def test_the_apps_wording_goes_and_its_lookalike_stays(read, layout, body, typed
     [
         "Ana Reis: Bild weggelassen",
         "Ana Reis: figurinha omitida",
+        "Ana Reis: zdjęcie pominięte",
+        "Bo: Ana Reis added Bo",
         "Ana Reis: 画像は含まれていません",
         "Ana Reis: plan.pdf • 3 pages document omitted",
         "Ana Reis: look <attached: 00000012-PHOTO-2024-03-21.jpg>",
@@ -285,6 +307,15 @@ def test_a_name_without_a_space_after_it(read):
         ("Ana", "plan: none"),
         ("Cy:z", "one"),
     ]
+
+
+def test_a_right_to_left_phone_shows_by_a_marked_placeholder(read):
+    chat = iphone("נועה: היי", "אורי: \u200fהתמונה הושמטה", "אורי: \u200fאורי עזב")
+    assert said(read("_chat.txt", chat)) == [("נועה", "היי")]
+
+
+def test_no_name_has_a_space_after_it(read):
+    assert said(read("chat.txt", android("Bo:note: tea", "Bo:ok"))) == [("Bo", "note: tea"), ("Bo", "ok")]
 
 
 def test_a_date_without_a_year_gives_no_time(read):

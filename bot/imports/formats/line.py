@@ -20,12 +20,16 @@ _INSIDE_QUOTES = re.compile(r'(?:[^"]|"")*+("?)\s*')
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 # "[Sticker]" and "[写真]" in any language, but not the "[sighs]" that people type.
 _PLACEHOLDER = re.compile(
-    r"\[[^\W\d_a-z][^\[\]\n]{0,30}\]\Z|☎ ?\w|Missed call\Z"
+    r"\[(?:GIF|(?![A-Z]+\])[^\W\d_a-z][^\[\]\n]{0,30})\]\Z|☎\ufe0f? ?\w|Missed call\Z"
     r"|\[(?:Location|Notes?|Albums?|Contact|File|Poll|位置情報|ノート|アルバム|連絡先|投票|位置訊息|位置|記事本|相簿"
     r"|ตำแหน่งที่ตั้ง|โน้ต|อัลบั้ม|위치|노트|앨범)\]"
 )
 _UNSENT = re.compile(
     r"(?:.{1,40} )?unsent a message\.|.{0,40}(?:メッセージの送信を取り消しました|已收回訊息|ยกเลิกข้อความ)。?"
+)
+_MEMBERSHIP = re.compile(
+    r" (?:joined|left|invited .+ to|removed .+ from) the (?:group|chat)\."
+    r"|が.*(?:参加|退出|退会|招待)しました。?"
 )
 
 
@@ -107,9 +111,9 @@ def _read(file: File, given: DateOrder | None) -> Iterator[Entry | Dropped]:
         name, text = tidy_name(start["name"] or ""), tidy(body)
         if (moment := times.from_local(day["day"], start["clock"], order)) is None:
             raise SociolectError(f"“{day['day']} {start['clock']}” is not a time. Export the chat again.")
-        if not name:
+        if not name or _MEMBERSHIP.fullmatch(notices.after_own_name(text, name) or ""):
             yield Dropped.NOTICE
-        elif _PLACEHOLDER.match(text) or notices.section_of(text) == "call":
+        elif _PLACEHOLDER.match(text) or notices.section_of(text, "call"):
             yield Dropped.MEDIA
         elif _UNSENT.fullmatch(text) and not text.startswith("I "):
             yield Dropped.DELETED

@@ -14,34 +14,43 @@ from sociolect.bot.imports.formats.json_stream import Record, outline, records
 _LONGEST_NOTICE = 1000
 _PART = re.compile(r"message_\d+\.json")
 _NOTICE = re.compile(
-    r"Liked a message|Reacted \S+ to your message|This poll is no longer available\."
+    r"Reacted \S+ to your message|This poll is no longer available\."
     r"|The (?:video |audio )?call ended\.|(?!I ).{1,50} (?:sent an attachment|voted for \".+\" in the poll)\."
-    r"|Hat mit \S+ auf deine Nachricht reagiert|Reaccionó con \S+ a tu mensaje|Le gustó un mensaje"
-    r"|Reagiu com \S+ à sua mensagem|Curtiu uma mensagem|A réagi (?:avec )?\S+ à votre message"
-    r"|A aimé un message|Gefällt eine Nachricht|Ha messo .Mi piace. a un messaggio|Menyukai pesan"
-    r"|Ha (?:reagito con|aggiunto la reazione) \S+ al tuo messaggio|Bir mesajı beğendi|ถูกใจข้อความ"
-    r"|\S+ (?:wasn't|weren't) notified about this message because .+ quiet mode\."
-    r"|\S+ (?:wurde nicht|no recibió|no ha recibido|não recebeu|não foi|n['’]a pas|non ha ricevuto) .+"
-    r"(?:Ruhemodus|modo silencioso|mode silencieux|modalità non disturbare|modalità silenziosa).{0,30}\."
-    r"|(?:You(?: are|'re) now connected|Ihr seid jetzt|Ahora está(?:n|is) conectados|Vocês agora estão"
-    r"|Agora vocês estão|Vous êtes (?:maintenant|désormais)|Ora siete) .{0,30}Messenger(?: \w+)?\.?"
+    r"|Ha messo .Mi piace. a un messaggio|(?:The )?(?:[Vv]ideo|[Aa]udio) (?:call|chat) ended\.?"
+    r"|(?:A contact|A participant) (?:left|joined) the group\.|Du hast die Gruppe .+ genannt\."
+    r"|Vous avez (?:défini (?:le|votre) pseudo .+|nommé le groupe .+)\."
     r"|You can now (?:message and call|call and message|message|call) each other.*"
     r"|Say hi to your new (?:Facebook friend|connection), .+|Message unavailable|The poll was updated\."
     r"|(?:Vous avez envoyé|Enviaste|Has enviado|Você enviou|Hai inviato) (?:\d+ (?:ph|f)otos?"
     r"|une pièce jointe|un archivo adjunto|um anexo|un allegato)\."
     r"|Du hast (?:\d+ Fotos|einen Anhang) gesendet\."
 )
+# In each language, one says "now", "connected" and the app's name, and the other "notified" and "quiet mode".
+_CONNECTED = re.compile(
+    r"(?i)(?!I\b|We\b)(?=.*(?:\b(?:now|maintenant|désormais|jetzt|nun|ahora|ya|agora|ora|nu|nå|teraz|acum"
+    r"|artık|sekarang|kini|hiện|giờ|теперь)\b|ตอนนี้|現在|现在|이제)).*(?:connected|connecté|conectad|conectați"
+    r"|conness|verbunden|verbonden|połączen|anslutna|forbundet|bağl|terhubung|kết nối|เชื่อมต่อ"
+    r"|на связи|聯繫|연결)[^?!,]{0,30}"
+)
+_QUIET_MODE = re.compile(
+    r"(?i)(?!I\b)(?=.*(?:notifi|benachrichtig|aviso|melding|powiadom|уведомл|bildirim|thông báo|通知|알림))"
+    r".*(?:quiet mode|ruhemodus|mod\w+ silen|non disturbare|stille modus|tryb\w* cich|тих\w+ режим|sessiz mod"
+    r"|mode senyap|chế độ im lặng|静かモード|安靜模式|방해 금지 모드).{0,60}[.。]"
+)
+_NOT_WORDS = re.compile(r"(?:[\d\u200d\u2600-\u27bf\ufe0f\U0001f000-\U0001faff] ?)+(?=\D)")
 # These follow the sender's own name, which is what tells them from "I added rum to the group."
 _DEED = re.compile(
     r" (?:sent (?:an?|\d+) (?:photo|video|link|sticker|file|attachment|voice \w+|(?:live )?location"
-    r"|GIF.*)s?\."
+    r"|GIF.*)s?\.?"
     r"|(?:waved (?:at|hello to) .+|cleared .*nickname.*|turned (?:on|off) .+|started sharing video)\."
-    r"|(?:added|removed) .+ as an? (?:group )?admin\.|responded with .+ to .+\.|missed a call from .+\."
+    r"|(?:added|removed) .+ as an? (?:group )?admin\.|responded with .+ to .+\.|called you\."
+    r"|missed (?:a (?:call from|video chat with) .+|your call)\.|is waving at you!|started a plan\."
     r"|shared a (?:story|post|reel|product)\.|liked a message|reacted \S+ to your message|unsent a message\.?"
     r"|named the group .+|added .+ to the group\.|removed .+ from the group\."
     r"|(?:left|joined|created) the group\."
     r"|created a poll: .+|(?:voted|changed \w+ vote|removed \w+ vote) (?:for|to) .+ in the poll\b.*"
-    r"|changed the (?:group photo|(?:chat )?theme(?: to .+)?)\.|(?:un)?pinned a message\."
+    r"|changed the (?:group photo|chat colou?rs|(?:chat )?theme(?: to .+)?)\.?"
+    r"|(?:(?:un)?pinned|edited) a message\.?"
     r"|set (?:the (?:emoji|quick reaction)|the nickname for .+|(?:your|\w+ own) nickname) to .+\."
     r"|(?:started|joined|missed) (?:an?|the|your) (?:video |audio )?(?:call|chat)(?: from .+)?\.?)",
     re.DOTALL,
@@ -80,7 +89,7 @@ def _read(file: File, _: times.DateOrder | None) -> Iterator[Entry | Dropped]:
             yield Dropped.MEDIA
         elif rest and rest.endswith((".", "。")) and any(map(record.get, _ATTACHMENTS)):
             yield Dropped.MEDIA  # "Ana sent an attachment.", in any language
-        elif message.type in ("Subscribe", "Unsubscribe") or _is_notice(text, rest):
+        elif message.type in ("Subscribe", "Unsubscribe") or _is_notice(text, name, rest):
             yield Dropped.NOTICE
         elif rest and len(doubtful) < _HELD_BACK:
             doubtful.append((Entry(chat, name, text, times.from_epoch(message.stamp)), rest))
@@ -113,12 +122,21 @@ def _repair(text: str) -> str:
         return text
 
 
-def _is_notice(text: str, after_name: str | None) -> bool:
+def _is_notice(text: str, sender: str, after_name: str | None) -> bool:
     if len(text) > _LONGEST_NOTICE:
         return False
     if after_name and (_DEED.fullmatch(after_name) or notices.is_deed(after_name)):
         return True
-    return bool(_NOTICE.fullmatch(text) or (text.startswith("You ") and _DEED.fullmatch(text, len("You"))))
+    if len(text) > 60 and text.endswith((".", "。")) and _QUIET_MODE.fullmatch(text):
+        return True
+    if text[:1].islower():
+        return text.endswith(".") and bool(_NOTICE.fullmatch(text))
+    if "Messenger" in text and len(text) < 80 and _CONNECTED.fullmatch(text):
+        return True
+    if _NOTICE.fullmatch(text) or (text.startswith("You ") and _DEED.fullmatch(text, len("You"))):
+        return True
+    nameless = text.replace(f"{sender} ", "").replace(f"{sender.partition(' ')[0]} ", "")
+    return bool(notices.section_of(_NOT_WORDS.sub("", nameless), "attachment", "reaction"))
 
 
 FORMAT = Format("Messenger or Instagram", _recognises, _read)

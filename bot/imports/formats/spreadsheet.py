@@ -22,11 +22,6 @@ from sociolect.bot.imports.formats.table import Row, Table, fold
 from sociolect.bot.imports.formats.times import DateOrder
 from sociolect.engines import SociolectError
 
-
-def _yes_or_no(*, yes: str, no: str) -> dict[str, bool]:
-    return dict.fromkeys(yes.split(), True) | dict.fromkeys(no.split(), False)
-
-
 # What heads each column, best first.
 _HEADINGS = {
     "text": """text message content body messagetext messagebody messagecontent textbody contents msg
@@ -41,53 +36,66 @@ _HEADINGS = {
     # Beside an outgoing flag, this is the other party on every row. Without one, it is the author.
     "contact": """contactname name contact user person nombre usuario nome nom utilisateur utente benutzer
         naam nama имя 名前 이름 kontakt contacto contato senderid authorid userid role""",
-    "number": "address phone phonenumber number handle handleid",  # stands in for a contact without a name
-    "type": "typename messagetype msgtype contenttype type kind 消息类型 类型 類型 種類 typ tipo тип",
+    # Stands in for a contact without a name.
+    "number": """address phone phonenumber number handle handleid nummer telefonnummer telefon numéro
+        téléphone teléfono telefone telefono adresse номер телефон 电话 号码 電話番号 전화번호""",
+    "type": """typename messagetype msgtype contenttype type kind mediatype msgbox 消息类型 类型 類型 種類
+        種別 タイプ 유형 종류 typ tipo tür jenis тип richtung sens dirección direção""",
     "outgoing": "isoutgoing isfromme outgoing fromme issent isme issender direction",
     "stamp": """timestamp datetime dateandtime timestampms createdat sentat datesent messagedate created ts
         unixtime epoch when createtime zeitstempel zeitpunkt fechayhora fechahora datahora dataehora
         horodatage dataora 日時 일시""",
-    "date": "date datum fecha data tarih tanggal päivämäärä dato дата 日期 日付 날짜",
+    "date": "date datum fecha data tarih tanggal päivämäärä dato дата 日期 日付 날짜 day",
     "time": """time zeit uhrzeit hora heure ora orario tijd czas godzina saat waktu jam aika tid время
         时间 時間 時刻 시간""",
     "chat": """conversation conversationid chat chatid chatname chatsession thread threadid channel room
         roomname""",
     "group": "group",
-    "prompt": "prompt question instruction input request query frage pregunta pergunta domanda vraag вопрос",
+    "prompt": """prompt question instruction input request query frage pregunta pergunta domanda vraag вопрос
+        pytanie otázka kérdés întrebare soru fråga spørgsmål spørsmål kysymys pertanyaan câuhỏi питання
+        ερώτηση سؤال السؤال שאלה प्रश्न คำถาม 質問 问题 問題 질문""",
     "reply": """response answer output reply completion antwort respuesta resposta réponse risposta antwoord
-        ответ""",
+        ответ odpowiedź odpověď válasz răspuns cevap yanıt svar vastaus jawaban câutrảlời trảlời відповідь
+        απάντηση جواب الجواب الإجابة תשובה उत्तर คำตอบ 回答 答え 答案 답변""",
 }
 _ROLES = {role: [fold(heading) for heading in headings.split()] for role, headings in _HEADINGS.items()}
 PAIR_HEADINGS = {role: _ROLES[role] for role in ("prompt", "reply")}
-_FLAGS = _yes_or_no(
-    yes="1 1.0 true t yes y x out outgoing sent wahr ja verdadero verdadeiro sí sim vrai oui vero waar",
-    no="0 0.0 false f no n in incoming received falsch nein falso não faux non onwaar",
+
+
+def _meanings(outgoing: str, incoming: str) -> dict[str, bool]:
+    """Whether each of these words, or any for sent or received, marks a text as outgoing."""
+    sent = """sent out outgoing outbound outbox gesendet ausgehend enviado enviada saliente envoyé sortant
+        inviato verzonden wysłana отправлено исходящее 发送 送信 발신"""
+    received = """received in incoming inbound inbox empfangen eingehend recibido recebido recebida entrante
+        reçu entrant ricevuto ontvangen odebrana получено входящее 接收 受信 수신"""
+    ways = {True: f"{outgoing} {sent}", False: f"{incoming} {received}"}
+    return {fold(word): way for way, words in ways.items() for word in words.split()}
+
+
+_FLAGS = _meanings(
+    "1 true t yes y x wahr ja verdadero verdadeiro sí sim vrai oui vero waar истина",
+    "0 false f no n falsch nein falso não faux non onwaar ложь",
 )
 _ATTACHMENT = "\ufffc"
 _SPEAKERS = {"author", "contact", "number", "outgoing"}
+_PHONE_HEADINGS = ("contactname", "contact", "kontakt", "contacto", "contato", "body")
 _SURVEYED_ROWS = 1000
 
 # What a type column may say. The numbers are WeChat's.
 _TEXT_TYPES = {
-    "text",
-    "txt",
-    "plaintext",
-    "textmessage",
-    "texto",
-    "texte",
-    "текст",
-    "文本",
-    "文本消息",
-    "文字",
+    *("text", "txt", "plaintext", "textmessage", "textnachricht", "texto", "texte", "testo", "tekst", "teks"),
+    *("metin", "текст", "文本", "文本消息", "文字", "文字訊息", "テキスト", "텍스트", "문자"),
 }
 _TYPES = {
     fold(word): reason
     for reason, words in {
-        None: "reply quote 引用 引用回复 引用消息 1",
+        None: "message chat sms reply quote 引用 引用回复 引用消息 1",
         Dropped.MEDIA: """image photo picture video audio voice voicemessage sticker gif file attachment media
+            missedcall voicecall videocall document contact emoji anruf llamada appel фото 사진 동영상
             location call poll bild imagen imagem foto 图片 圖片 语音 語音 视频 影片 动画表情 表情
             表情包 文件 位置 名片 链接 红包 转账 语音通话 画像 写真 動画 スタンプ 3 34 42 43 47 48 49 50""",
         Dropped.NOTICE: """system systemmessage service notice notification event reaction draft sistema 系统
+            join joined leave left memberjoined memberleft pin système система システム 시스템
             系统通知 系统消息 系統訊息 拍一拍 10000 10002""",
         Dropped.DELETED: "deleted revoked unsent recalled 撤回 撤回消息",
     }.items()
@@ -95,10 +103,7 @@ _TYPES = {
 }
 # Or it says which way a text went. The numbers are Android's.
 _DRAFT = "3"
-_DIRECTIONS = _yes_or_no(
-    yes="2 4 5 6 sent out outgoing outbox gesendet enviado envoyé inviato 发送",
-    no="1 received in incoming inbox empfangen recibido recebido reçu ricevuto 接收",
-)
+_DIRECTIONS = _meanings("2 4 5 6", "1")
 
 
 def _table(file: File) -> Table | None:
@@ -119,7 +124,7 @@ class _Types:
         roles, header = table.columns.keys(), set(map(fold, table.header))
         rows = islice(table.rows(), _SURVEYED_ROWS if "type" in roles else 0)
         words = [word for _, row in rows if (word := _type_of(row["type"]))]
-        is_phone = "author" not in roles and ("number" in roles or "contactname" in header)
+        is_phone = "author" not in roles and ("number" in roles or not header.isdisjoint(_PHONE_HEADINGS))
         directions = sum(word in _DIRECTIONS and (is_phone or not word.isdecimal()) for word in words)
         self.are_directions = "outgoing" not in roles and 0 < directions >= len(words) / 2
         self._are_wechats = "outgoing" in roles or "talker" in header
@@ -175,7 +180,7 @@ def _read(file: File, order: DateOrder | None) -> Iterator[Entry | Dropped]:
             )
             is_outgoing = _is_outgoing(flag, meanings)
             name, chat = "me" if is_outgoing else name or "them", chat or party
-        name = spellings.setdefault(unicodedata.normalize("NFC", name.lower()), name or nobody)
+        name = spellings.setdefault(unicodedata.normalize("NFKC", name.lower()), name or nobody)
         yield Entry(UnnamedChat(file.name, chat), name, text, moment, group=tidy_group(row.get("group")))
 
 
@@ -185,7 +190,7 @@ def _contact(row: Row) -> str:
 
 
 def _is_outgoing(flag: str, meanings: Mapping[str, bool]) -> bool:
-    if (is_outgoing := meanings.get(flag.lower())) is None:
+    if (is_outgoing := meanings.get(_type_of(flag))) is None:
         yes, no = (next(word for word in meanings if meanings[word] is way) for way in (True, False))
         raise SociolectError(f"“{flag[:40]}” doesn't say whether a row is outgoing. Write {yes} or {no}.")
     return is_outgoing

@@ -13,6 +13,7 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 _EPOCH = datetime(1970, 1, 1)
 _ENOUGH_DAYS = 64  # past the end of a month, so that a two-digit year in front shows itself
 _BUDDHIST_ERA = 543  # Thai phones count years from here
+_CENTURIES = ((49, 2000), (79, 2500), (99, 1900))  # of two-digit years: a Thai phone's 67 is 2024
 _ERAS = {"R": 2018, "令和": 2018, "H": 1988, "平成": 1988, "民國": 1911}  # the year before each began
 
 # Written without dots, spaces or case. A "day" word runs from late morning, a "night" word past midnight.
@@ -20,29 +21,31 @@ _PERIODS = {
     word: period
     for period, words in {
         "am": "am 上午 早上 清晨 凌晨 午前 오전 vorm morgens öö πμ ص قبلازظهر sa pg de dop dp ap fm дп пробл"
+        " утра ранку સવારે முற்பகல் সকাল"
         " पूर्वाह्न सुबह לפנה״צ damanhã damadrugada delamañana delamadrugada inthemorning pagi ก่อนเที่ยง",
         "pm": "pm 下午 傍晚 午後 오후 nachm abends ös μμ م بعدازظهر ch ptg du odp ip em пп слоб"
+        " вечера вечора petang સાંજે பிற்பகல் বিকাল"
         " अपराह्न शाम אחה״צ datarde delatarde intheafternoon intheevening sore หลังเที่ยง",
-        "day": "中午 mittags दोपहर meiodia delmediodía noon siang",
-        "night": "晚上 nachts रात danoite meianoite delanoche atnight midnight malam",
+        "day": "中午 mittags दोपहर meiodia delmediodía noon siang дня",
+        "night": "晚上 nachts रात danoite meianoite delanoche atnight midnight malam ночи",
     }.items()
     for word in words.split()
 }
 
 # How each month starts, in the languages of most exports.
 _MONTHS = (
-    "jan|jän|ene|gen|sty|oca|янв",
-    "feb|fev|fév|lut|şub|фев",
-    "mar|mär|mrz|maa|mrt|мар",
-    "apr|abr|avr|kwi|nis|апр",
-    "may|mai|mag|mei|maj|ма[йя]",
-    "jun|juin|giu|cze|haz|июн",
-    "jul|juil|lug|lip|tem|июл",
-    "aug|ago|aoû|agu|agt|sie|ağu|авг",
-    "sep|set|wrz|eyl|сен",
-    "oct|okt|out|ott|paź|eki|окт",
-    "nov|lis|kas|ноя",
-    "dec|dez|dic|déc|des|gru|ara|дек",
+    "jan|jän|ene|gen|ian|sty|led|tammi|oca|янв|січ|ιαν|ינו|يناير",
+    "feb|fev|fév|lut|úno|helmi|şub|фев|лют|φεβ|פבר|فبراير",
+    "mar(?!ras)|mär|már|mrz|maa|mrt|bře|мар|бер|μαρ|מרץ|مارس",
+    "apr|ápr|abr|avr|kwi|dub|huhti|nis|апр|кві|απρ|אפר|أبريل",
+    "may|mai|mag|mei|maj|máj|kvě|touko|ма[йя]|тра|μα[ΐϊι]|מאי|مايو",
+    "jun|jún|juin|giu|iun|cze|čvn|červn|kesä|haz|июн|чер|ιουν|יונ|يونيو",
+    "jul|júl|juil|lug|iul|lip|čvc|červenc|heinä|tem|июл|лип|ιουλ|יול|يوليو",
+    "aug|ago|aoû|agu|agt|sie|srp|elo|ağu|авг|сер|αυγ|אוג|أغسطس",
+    "sep|set|szep|wrz|zář|syys|eyl|сен|вер|σεπ|ספט|سبتمبر",
+    "oct|okt|out|ott|paź|říj|loka|eki|окт|жов|οκτ|אוק|أكتوبر",
+    "nov|noi|lis|marras|kas|ноя|лис|νοε|נוב|نوفمبر",
+    "dec|dez|dic|déc|des|gru|pro|joulu|ara|дек|гру|δεκ|דצמ|ديسمبر",
 )
 _MONTH = re.compile("|".join(rf"(?<![^\W\d])({starts})" for starts in _MONTHS), re.IGNORECASE)
 _MONTH_NAME = rf"(?i:{'|'.join(_MONTHS)})[^\W\d]{{0,9}}\.?"
@@ -52,8 +55,9 @@ _SEPARATOR = r"[-./年月년월\u200e\u200f]{1,2} ?"
 _YEAR = r"(?:(?:,? (?:de )?|[-/])\d{2,4}(?![\d:]|\.\d))?"
 _FIELDS = rf"\d{{1,4}}{_SEPARATOR}\d{{1,2}}{_SEPARATOR}[RH]?\d{{1,4}}"
 DATE = rf"(?=[\dRH令平民])(?:(?:{_ERA}) ?)?{_FIELDS}"
-SPELT_DATE = rf"(?:\d{{1,2}}(?:\.? (?:de )?|[-/]){_MONTH_NAME}|{_MONTH_NAME} \d{{1,2}}){_YEAR}"
-CLOCK = r"\d{1,2}(?:[:.]|\sh\s)\d\d(?:(?:[:.]|\smin\s)\d\d)?"
+_DAY = r"\d{1,2}(?:st|nd|rd|th|er)?"
+SPELT_DATE = rf"(?:{_DAY}(?:\.? (?:de )?|[-/]){_MONTH_NAME}|(?:\d{{4}}\.? )?{_MONTH_NAME} {_DAY}){_YEAR}"
+CLOCK = r"\d{1,2}(?:[:.h時时]|\sh\s)\d\d(?:(?:[:.]|\smin\s)\d\d)?"
 
 
 class Moment(NamedTuple):
@@ -95,7 +99,7 @@ def _read_date(text: str, order: DateOrder) -> tuple[str, float] | None:
     if len(fields) != 3:
         return None
     named = dict(zip("ymd" if len(fields[0]) == 4 else order, map(int, fields), strict=True))
-    year = named["y"] + 2000 if named["y"] < 70 else named["y"] + 1900 if named["y"] < 100 else named["y"]
+    year = named["y"] + next((century for last, century in _CENTURIES if named["y"] <= last), 0)
     try:
         day = date(year - _BUDDHIST_ERA if year > 2500 else year, named["m"], named["d"])
     except ValueError:
@@ -135,6 +139,7 @@ def _read_clock(text: str) -> tuple[str, int] | None:
             hour += 12
         case "night" if 6 <= hour < 12:
             hour += 12
+    hour = 0 if hour == 24 else hour  # as some phones write the hour after midnight
     if hour > 23 or minute > 59 or second > 59:
         return None
     return f"{hour:02}:{minute:02}:{second:02}", hour * 3600 + minute * 60 + second
@@ -205,9 +210,11 @@ _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 _SPREADSHEET_DAYS = range(25_569, 73_051)  # 1970 to 2099
 _NUMBER = re.compile(r"\d{5,}(?:[.,]\d+)?|\d{1,3}([,. '’\u00a0\u202f])\d{3}(?:\1\d{3}){2,}")
 _ZONE = re.compile(r"(?:\s?(?:Z|UTC|GMT)|(?:\s?(?:UTC|GMT)|\s|(?<=:\d\d))([+-]\d\d)(?::?(\d\d))?)$")
+_MIDNIGHT = re.compile(r"[ T](?:0?0:00(?::00)?|12:00(?::00)? AM)$")
+_FRACTION = re.compile(r"0(?:[.,](?:\d|[6-9]\d|\d{3,20}))?")
 _ZONE_HINT = re.compile(r":.*[-+ZUG]")  # several times quicker to rule out
 _DATE = re.compile(rf"(?<![\d:]){DATE}(?![\d:])")
-_CLOCK = re.compile(r"(?<![\d.])\d{1,2}:\d\d(?::\d\d)?(?:\s?[AaPp]\.?\s?[Mm]\b\.?)?")
+_CLOCK = re.compile(r"(?<![\d.])\d{1,2}[:h]\d\d(?::\d\d)?(?:\s?[AaPp]\.?\s?[Mm]\b\.?)?")
 _ONLY_A_CLOCK = re.compile(rf"[^\d]{{0,6}}{CLOCK}(?:[.,]\d+)?[^\d]{{0,8}}(?:(?<=[+-])\d\d:?\d\d)?")
 
 
@@ -225,8 +232,26 @@ def join_cells(stamp: str, day: str, clock: str) -> str:
         return stamp
     if clock and _DATE.search(clock):
         return clock
-    text = f"{stamp or day} {clock}".strip()
+    day = stamp or day
+    if day and clock:
+        day, clock = _as_date(day), _as_clock(clock)
+    text = f"{day} {clock}".strip()
     return "" if _is_only_a_clock(text) else text
+
+
+@lru_cache(maxsize=1024)
+def _as_date(cell: str) -> str:
+    """A spreadsheet may show a date with its midnight, or as a day's number."""
+    if len(cell) == 5 and cell.isdecimal() and (moment := from_cell(cell)):
+        return str(moment.time)[:10]
+    return _MIDNIGHT.sub("", cell)
+
+
+def _as_clock(cell: str) -> str:
+    """And a clock time as a fraction of a day, which has more digits than the minutes in 0.30."""
+    if not _FRACTION.fullmatch(cell):
+        return cell
+    return str(timedelta(seconds=min(86_399, round(float(cell.replace(",", ".")) * 86_400))))
 
 
 def _is_only_a_clock(cell: str) -> bool:
@@ -253,6 +278,7 @@ def _from_number(text: str) -> Moment:
 
 def split_cell(cell: str) -> Parts | None:
     """Take apart a time written for people. A month's name is turned into a year-first date."""
+    cell = cell.rpartition(" (")[0] if cell.endswith(" Time)") else cell  # JavaScript names the zone too
     if len(cell) > 80:
         return None
     offset = ""

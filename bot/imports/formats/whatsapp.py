@@ -24,24 +24,28 @@ _LONGEST_PASTE = 200  # lines
 _TIME = rf"(?P<clock>[^\d\]:]{{0,16}}{CLOCK}[^\d\]:]{{0,18}}?)"
 _HEADERS = [
     _MARKS + layout.replace("STAMP", stamp.replace("DAY", day))
-    for day in (DATE, SPELT_DATE)
-    for layout in (rf"(?P<ios>\[){_MARKS}STAMP\]\s", r"(?P<ios>)STAMP\s[-–]\s", r"STAMP(?P<ios>:)\s")
+    for day in (DATE, rf"(?:[^\W\d]{{2,10}}\.?, )?{SPELT_DATE}")
+    for layout in (rf"(?P<ios>\[){_MARKS}STAMP\]\s", r"(?P<ios>)STAMP\s[-–—]\s", r"STAMP(?P<ios>:)\s")
     for stamp in (rf"(?P<day>DAY)(?![\d:]){_TIME}", rf"(?=\d){_TIME}(?<!\d)(?P<day>DAY)")
 ]
-_MAY_BE_HEADER = re.compile(r"\D{0,14}\d.{0,30}?(?:[:.]|\sh\s)\d\d.{0,40}?[-–:\]]\s")
+_MAY_BE_HEADER = re.compile(r"\D{0,24}\d.{0,30}?(?:[:.]|h\s?)\d\d.{0,40}?[-–—:\]]\s")
 _NAME_WITHOUT_SPACE = re.compile(r"([^\s:\"“„«「]{1,25}(?:\s[^\s:\"“„«「]{1,25}){0,3}):(?!//|(?<=\d:)\d)")
+_IN_QUOTES = re.compile(r"\s[‘‚][^‘’]*$")
 _COMMUNITY = re.compile(r"(?:\S+\s){3}(?:comm?uni|komunit|społeczno|сообществ|toplulu)\w*\s?$", re.IGNORECASE)
 
 _FILE_NAME = (
     r"[^\n]{1,200}?\.(?i:jpe?g|png|gif|webp|heic|was|mp4|mov|3gp|mkv|opus|ogg|mp3|m4a|aac|amr|wav"
     r"|pdf|vcf|ics|txt|csv|rtf|epub|docx?|xlsx?|pptx?|od[tsp]|zip|rar|apk)"
 )
-_PLACE = re.compile(r"[^\n]{1,200}[:：]\s?https?://(?:\w+\.)?foursquare\.com/v/\S+\Z")
+_PLACE = re.compile(
+    r"[^\n]{1,200}(?:\n[^\n]{1,200}){0,2}(?:[:：]\s?|\n)https?://(?:(?:\w+\.)?foursquare\.com/v/"
+    r"|maps\.(?:google|apple)\.com/\?(?:q|ll)=-?[\d.]+,)\S+\Z"
+)
 _MEDIA = re.compile(
     rf"""<[^\W\d][^<>\n]*>$                        # <Media omitted>
     | {_FILE_NAME}\ ?[(（][^()\n]+[)）]$           # IMG-1.jpg (Datei angehängt)
     | [^\n]{{1,200}}?\ \(file\ attached\)$
-    | \S+\ ?[:：]\s?https?://maps\.google\.com/\?q=\S+$
+    | \S+\ ?[:：]\s?https?://maps\.google\.com/\?q=[-\d]\S+$
     | (?:null|\[Call\])\Z""",
     re.VERBOSE | re.MULTILINE,
 )
@@ -71,6 +75,9 @@ _DEED = re.compile(
 _TO_THE_OWNER = re.compile(
     r"Your security code with .+ changed.*|You(?:'re| are) (?:now|no longer) an admin\.?"
     r"|You (?:blocked|unblocked) this (?:contact|person)\.?|Disappearing messages were turned .+"
+    r"|You created (?:this group|group [“\"].+)\.?"
+    r"|(?:Deine Sicherheitsnummer für|Cambió tu código de seguridad con|Tu código de seguridad con"
+    r"|Seu código de segurança com|Votre code de sécurité avec|Il tuo codice di sicurezza con) [^?!]+\."
 )
 
 
@@ -108,11 +115,14 @@ def _style_of(day: str) -> tuple[str, bool]:
 
 def _date_order(file: File, layout: _Layout, given: DateOrder | None) -> DateOrder:
     survey = DateSurvey()
-    for found in filter(None, map(layout.header.match, file.lines())):
-        if _style_of(found["day"]) == layout.dates:
+    surveyed = "\n"  # how the lines of the last day surveyed start
+    for line in file.lines():
+        found = None if line.startswith(surveyed) else layout.header.match(line)
+        if found and _style_of(found["day"]) == layout.dates:
             _, colon, body = found.string[found.end() :].partition(": ")
             typed = bool(colon) and not body.startswith((_LTR, _RTL))  # notices may be out of order
             survey.add(found["day"], found["clock"], in_order=typed)
+            surveyed = line[: found.end("day") + 1] if typed else surveyed
             if survey.is_settled:
                 break
     return survey.order(given)
@@ -180,17 +190,24 @@ class _Chat:
         self.is_ios = bool(starts and starts[0]["ios"])
         halves = [(found, *found.string[found.end() :].partition(": ")) for found in starts]
         self.names = Counter(name for _, name, colon, _ in halves if colon and _person(name))
-        self._check_it_is_one([name for _, name, colon, _ in halves if not colon], len(starts))
+        nameless = [name for _, name, colon, _ in halves if not colon]
+        self._check_it_is_one(nameless, len(starts))
+        unspaced = filter(None, (_NAME_WITHOUT_SPACE.match(line) for line in nameless if line[-1:] != ":"))
+        self.names.update(found[1] for found in unspaced if _person(found[1]))
         said = [(tidy(body), name, found["day"]) for found, name, _, body in halves if name in self.names]
         self._stock = notices.stock_lines(said)
         openers = [body.lstrip(" ")[:1] for *_, body in halves]
-        is_rtl = openers[:1] == [_RTL] or any(_RTL in found[0] for found in starts)
+        is_rtl = openers[:1] == [_RTL] or any(
+            _RTL in found[0] or (body.startswith(_RTL) and notices.by_wording(tidy(body), True))
+            for found, *_, body in halves
+        )
         self._marks = (_LTR, _RTL) if is_rtl else (_LTR,)
         # Old and copied exports have no marks, and are judged by wording.
         self._is_marked = any(opener in self._marks for opener in openers)
         self._welcome = self._group = None  # the notice on encryption, and the group that it is put down to
-        if self.is_ios and said and _is_welcome(said[0][0]):
-            self._welcome, self._group = said[0][0], said[0][1] if len(self.names) > 2 else None
+        for place, (text, name, _) in enumerate(said[:3] if self.is_ios else []):
+            if not self._welcome and _is_welcome(text) and (place == 0 or len(text) > 100):
+                self._welcome, self._group = text, name if len(self.names) > 2 and place == 0 else None
 
     def _check_it_is_one(self, nameless: list[str], headers: int) -> None:
         """iOS names an author on nearly every line, and other programs' logs have the same headers."""
@@ -220,13 +237,13 @@ class _Chat:
         text = tidy(body)
         if text.startswith(("<", "[")) and (dropped := _by_tag(text)):
             return dropped
-        if "foursquare" in text and _PLACE.match(text):
+        if "://" in text and _PLACE.match(text):
             return Dropped.MEDIA
         if is_ios and text != body and (dropped := self._by_mark(body, text, start.string)):
             self._is_marked = True
             return dropped
         if is_ios and self._is_marked:
-            return Dropped.DELETED if notices.section_of(text) == "deleted" else text
+            return Dropped.DELETED if notices.section_of(text, "deleted") else text
         if dropped := _by_shape(text) or notices.by_wording(text, is_ios):
             return dropped
         if text in self._stock:
@@ -245,13 +262,15 @@ class _Chat:
     def _unmarked(self, name: str, text: str) -> Dropped | None:
         if "." in text or "•" in text:
             document = _DOCUMENT.match(text)
-            if document and notices.section_of(text[document.end() :]) == "omitted":
+            if document and notices.section_of(text[document.end() :], "omitted"):
                 return Dropped.MEDIA
             if text.endswith(">") and _ATTACHED.search(text[-250:]):
                 return Dropped.MEDIA
         rest = notices.after_own_name(text, name)
         if text == self._welcome or _TO_THE_OWNER.fullmatch(text) or (rest and _is_deed(rest)):
             return Dropped.NOTICE
+        if f" {name} " in f"{text.rstrip('.')} " and not text[0].islower() and _is_deed(text):
+            return Dropped.NOTICE  # "Ana added Bo" is put down to Bo
         if name == self._group and (_is_deed(text) or any(other in text for other in self.names)):
             return Dropped.NOTICE
         return None
@@ -276,7 +295,12 @@ def _person(name: str) -> str | None:
 
     Those start with a dash, stop within a quoted group name, or lead up to a community's name.
     """
-    if len(name) > _LONGEST_NAME or name.startswith("- ") or _COMMUNITY.search(name):
+    if (
+        len(name) > _LONGEST_NAME
+        or name.startswith("- ")
+        or _COMMUNITY.search(name)
+        or _IN_QUOTES.search(name)
+    ):
         return None
     return None if sum(map(name.count, '"“”„«»「」')) % 2 else tidy_name(name) or "Unknown"
 
@@ -286,13 +310,15 @@ def _by_tag(text: str) -> Dropped | None:
     if not (tag := _LEADING_TAG.match(text)):
         return None
     if tag[2]:
-        return Dropped.FORWARDED if notices.section_of(tag[2]) == "forwarded" else None
-    is_media = tag[1].endswith((" omitted", " message")) or notices.section_of(tag[1]) == "omitted"
+        return Dropped.FORWARDED if notices.section_of(tag[2], "forwarded") else None
+    is_media = tag[1].endswith((" omitted", " message")) or notices.section_of(tag[1], "omitted")
     return Dropped.MEDIA if is_media else None
 
 
 def _by_shape(text: str) -> Dropped | None:
     """Attachments, locations and polls look the same in every language."""
+    if text.startswith("EVENT:") and "\nEvent " in text:
+        return Dropped.MEDIA
     if text != "null" and not _MAY_HAVE_SHAPE.search(text):
         return None
     poll = _POLL.match(text)
