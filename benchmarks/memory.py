@@ -162,23 +162,24 @@ class Blends:
 
 async def multiply(db, times):
     """Copy the messages and their rows of the index, which is far quicker than importing so many."""
-    last = await db.value("SELECT max(key) FROM messages")
+    last = await db.value("SELECT max(key) FROM messages WHERE id NOT LIKE '% copy %'")
     changed = {
         "key": "key + :shift",
         "answers": "answers + :shift",
-        "id": "id || '-' || :copy",
+        "id": "id || ' copy ' || :copy",
         "text": "text || ' ' || :copy",  # or a search would drop it as a repeat, and have less to read
         "block": "NULL",
     }
-    for copy in range(1, times):
-        for table in ("messages", "memories"):
-            columns = [name for (name,) in await db.all("SELECT name FROM pragma_table_info(?)", (table,))]
-            await db.write(
-                f"INSERT INTO {table} SELECT {', '.join(changed.get(name, name) for name in columns)}"
-                f" FROM {table} WHERE key <= :last",
-                {"shift": copy * last, "copy": copy, "last": last},
-            )
-    await db.write("UPDATE memory_progress SET last_key = (SELECT max(key) FROM messages)")
+    for copy in range(await db.value("SELECT max(key) FROM messages") // last, times):
+        async with db.transaction() as connection:
+            for table in ("messages", "memories"):
+                columns = await db.all("SELECT name FROM pragma_table_info(?)", (table,))
+                await connection.execute(
+                    f"INSERT INTO {table} SELECT {', '.join(changed.get(name, name) for (name,) in columns)}"
+                    f" FROM {table} WHERE key <= :last",
+                    {"shift": copy * last, "copy": copy, "last": last},
+                )
+            await connection.execute("UPDATE memory_progress SET last_key = ?", ((copy + 1) * last,))
     while await memories.pack(db, "local", 8192):
         pass
 
@@ -201,10 +202,9 @@ async def scale(folder, options, probes):
             times.append(time.perf_counter() - started)
         return f"{1000 * statistics.median(times):.0f} ms"
 
-    for size in (10_000, options.messages):
+    for size in (options.messages, 10_000):
         async with indexed(folder / str(size), options, 10_000, probes, Blends) as app:
-            if await app.db.value("SELECT count(*) FROM messages") < size:
-                await multiply(app.db, size // 10_000)
+            await multiply(app.db, size // 10_000)
             print(f"Among {size:,} messages, in {await app.db.size() / 1e6:.0f} MB (medians):")
             for kind, asked in questions.items():
                 print(f"  a whole recall, {kind}: {await median(app, asked, afresh=True)}")
