@@ -187,7 +187,7 @@ async def multiply(db, times):
 async def scale(folder, options, probes):
     """For one voice, and across everyone. The search alone leaves out the time that the encoders take."""
     questions = {
-        "one voice": [(probe["input"], probe["style"]) for probe in probes[:20]],
+        "one voice": [(probe["input"], probe["style"]) for probe in probes[:20:2]],
         "everyone": [(f"who has a {thing}?", None) for thing in ("dog", "sword", "car", "sister", "map")],
     }
 
@@ -197,10 +197,10 @@ async def scale(folder, options, probes):
             await ask(app.models.memory("local"), text, voice)
             for encoder in filter(None, (app.encoder, app.english_encoder) if afresh else ()):
                 encoder.forget()
-            started = time.perf_counter()
+            started = np.array([time.perf_counter(), time.process_time()])
             await ask(app.models.memory("local"), text, voice)
-            times.append(time.perf_counter() - started)
-        return f"{1000 * statistics.median(times):.0f} ms"
+            times.append([time.perf_counter(), time.process_time()] - started)
+        return "{:.0f} ms, {:.0f} ms of processor time".format(*1000 * np.median(times, axis=0))
 
     for size in (options.messages, 10_000):
         async with indexed(folder / str(size), options, 10_000, probes, Blends) as app:

@@ -29,11 +29,11 @@ _MOST_CHARACTERS = 400
 _LONGEST_LINE = 130
 _MARGIN = 0.2  # behind the best line
 
-_SCANNED = 250_000  # lines compared by meaning; words reach the rest
+_SCANNED = 100_000  # lines compared by meaning; words reach the rest
 _SHORTLIST = 600
 _COMMON = 200  # lines that hold a word
 _FEW = 16  # lines that hold several
-_REREAD = 24
+_REREAD = 16  # each costs a pass of the English encoder
 _REREAD_MARGIN = 0.3
 _CATCH_UP_SECONDS = 5  # an import may be holding the database
 
