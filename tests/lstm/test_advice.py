@@ -22,6 +22,11 @@ def test_a_language_that_the_backbone_is_weak_in_gets_the_better_choice_and_slan
     assert for_language(named("multilingual"), spanish) == for_language(named("lstm"), russian) == ""
 
 
+def test_plain_english_does_not_load_the_detector(monkeypatch):
+    monkeypatch.delattr("sociolect.engines.glba.training.advice.language_of")
+    assert for_language(named("large"), ["did you feed the cat"] * 40) == ""
+
+
 def test_whichever_has_fewer_bits_is_recommended():
     assert recommendation("big", 2.0, "lstm", 2.5).endswith("Keep big.")
     assert "backbone pretrained in Discord" in recommendation("lstm", 2.5, "big", 2.0)

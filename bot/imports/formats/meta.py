@@ -12,6 +12,7 @@ from sociolect.bot.imports.formats.format import Dropped, Entry, Format, Unnamed
 from sociolect.bot.imports.formats.json_stream import Record, outline, records
 
 _LONGEST_NOTICE = 1000
+_LONGEST_REACTION = 120
 _PART = re.compile(r"message_\d+\.json")
 _NOTICE = re.compile(
     r"Reacted \S+ to your message|This poll is no longer available\."
@@ -135,6 +136,8 @@ def _is_notice(text: str, sender: str, after_name: str | None) -> bool:
         return True
     if _NOTICE.fullmatch(text) or (text.startswith("You ") and _DEED.fullmatch(text, len("You"))):
         return True
+    if len(text) > _LONGEST_REACTION:
+        return False
     nameless = text.replace(f"{sender} ", "").replace(f"{sender.partition(' ')[0]} ", "")
     return bool(notices.section_of(_NOT_WORDS.sub("", nameless), "attachment", "reaction"))
 

@@ -10,6 +10,7 @@ from sociolect.engines import SociolectError
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
+_EITHER: tuple[DateOrder, ...] = ("dmy", "mdy")
 _EPOCH = datetime(1970, 1, 1)
 _ENOUGH_DAYS = 64  # past the end of a month, so that a two-digit year in front shows itself
 _BUDDHIST_ERA = 543  # Thai phones count years from here
@@ -159,8 +160,9 @@ class DateSurvey:
     def add(self, day: str, clock: str, *, in_order: bool = True, chat: Hashable = None) -> None:
         if day not in self._days:
             self._days[day] = None
-            if len(self._days) == _ENOUGH_DAYS:
-                self.is_settled = (self._impossible("dmy") == 0) != (self._impossible("mdy") == 0)
+            if len(self._days) == _ENOUGH_DAYS or (len(self._days) in (8, 24) and re.search(r"\d{4}", day)):
+                fewer, more = sorted(map(self._impossible, _EITHER))
+                self.is_settled = fewer == 0 and more >= 3
         if not in_order:
             return
         last_day, last_clock = self._last.get(chat, (day, clock))
@@ -174,9 +176,8 @@ class DateSurvey:
         """The order that the dates prove; failing that, the one given; failing that, the one in sequence."""
         if given == "ymd" and not self._impossible("ymd"):
             return given
-        either: list[DateOrder] = ["dmy", "mdy"]
-        fewest = min(map(self._impossible, either))
-        possible = [order for order in either if self._impossible(order) == fewest]
+        fewest = min(map(self._impossible, _EITHER))
+        possible = [order for order in _EITHER if self._impossible(order) == fewest]
         if given in possible:
             return given
         if all(_read_date(day, possible[0]) == _read_date(day, possible[-1]) for day in self._days):

@@ -11,13 +11,18 @@ from sociolect.engines.text.writing import language_of
 _SAMPLED, _JOINED = 400, 8
 _FEWEST_CHARACTERS = 40
 _NOTABLE = 0.3  # of a chat
+_ONLY_ENGLISH = frozenset(("the", "and", "you", "that", "this", "it", "with", "what", "have", "are", "my"))
 
 
 def weak_language(profile: Profile, texts: Sequence[str]) -> str | None:
     """The code of a language that is common in these texts, and that the profile isn't known to do well."""
     sample = [text[:120] for text in texts[:: len(texts) // _SAMPLED + 1]]
     joined = [" ".join(sample[at : at + _JOINED]) for at in range(0, len(sample), _JOINED)]
-    found = Counter(language_of(text) for text in joined if len(text) >= _FEWEST_CHARACTERS)
+    joined = [text for text in joined if len(text) >= _FEWEST_CHARACTERS]
+    doubtful = sum(len(_ONLY_ENGLISH.intersection(text.lower().split())) < 2 for text in joined)
+    if doubtful < _NOTABLE * len(joined):
+        return None  # without loading the detector, which takes as long as importing 20,000 messages
+    found = Counter(map(language_of, joined))
     common = (code for code, count in found.most_common() if count >= _NOTABLE * found.total())
     return next((code for code in common if code and code not in (profile.languages or ("en",))), None)
 
