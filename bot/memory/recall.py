@@ -27,14 +27,14 @@ logger = get_logger(__name__)
 _MOST_LINES = 5
 _MOST_CHARACTERS = 400
 _LONGEST_LINE = 130
-_MARGIN = 0.2  # behind the best line
+_MARGIN = 0.25  # behind the best line
 
 _SCANNED = 100_000  # lines compared by meaning; words reach the rest
 _SHORTLIST = 600
 _COMMON = 200  # lines that hold a word
 _FEW = 16  # lines that hold several
 _REREAD = 16  # each costs a pass of the English encoder
-_REREAD_MARGIN = 0.3
+_REREAD_MARGIN = 0.4
 _CATCH_UP_SECONDS = 5  # an import may be holding the database
 
 _Line = tuple[Message, Message | None]  # with the question that it answers
@@ -183,7 +183,7 @@ class StoredMemory:
                 if scores[key] >= least
             }
             evidence = await retrieval.reread(self._english, question, passages, evidence)
-            scores = retrieval.rank(question, query, weights, evidence)
+            scores = retrieval.rank(question, query, weights, evidence, keep_all=True)
         return [lines[key] for key in scores if key in lines], scores
 
     async def _candidates(

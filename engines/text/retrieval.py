@@ -231,7 +231,7 @@ class Priors:
             0.55 * rarity
             + 0.03 * ("my" in words)
             - (0.2 if is_question(text) else 0.07 * ("?" in text))
-            - 0.18 * bool(words & _YOU)
+            - (0.05 if words & _ME else 0.18) * bool(words & _YOU)
             - 0.05 * bool(words & {"he", "she", "they"})
             - 0.3 * min(max(len(text) - 90, 0) / 150, 1)  # a long line has rare words by chance
         )
@@ -404,7 +404,12 @@ def _english(passages: Mapping[int, str]) -> dict[int, str]:
 
 
 def rank(
-    question: Question, query: Query | None, weights: Mapping[str, float], lines: Mapping[int, Evidence]
+    question: Question,
+    query: Query | None,
+    weights: Mapping[str, float],
+    lines: Mapping[int, Evidence],
+    *,
+    keep_all: bool = False,
 ) -> dict[int, float]:
     """The lines that bear on the question, best first, each with its relevance and its prior together."""
     # Asked about someone's life, even a faint match is worth showing, if the line has something to tell.
@@ -423,8 +428,8 @@ def rank(
         else:
             relevance = 0.9 * sum(weights[term] for term in line.terms) / total + 0.3 * line.has_cue
             bears = relevance >= least or (personal and line.has_cue)
-        if bears:
-            scores[key] = min(relevance, _PLAINLY_RELEVANT) + line.prior + 0.07 * line.has_name
+        if bears or keep_all:
+            scores[key] = min(relevance, _PLAINLY_RELEVANT) + 1.2 * line.prior + 0.07 * line.has_name
     return dict(sorted(scores.items(), key=lambda item: (-item[1], -item[0])))
 
 
