@@ -1,5 +1,6 @@
 """How well the guard judges cases that it was never fitted on, and what it costs.
 
+    python -m benchmarks.guard validation [--words-only]
     python -m benchmarks.guard accuracy [--lines 500] [--words-only]
     python -m benchmarks.guard agreement [--backbone large] [--limit 40]
     python -m benchmarks.guard time [--limit 20]
@@ -77,22 +78,35 @@ def replies(requests, *, engine="glba", **settings):
     return [json.loads(line) for line in output.splitlines()]
 
 
+async def show_written(guard, file):
+    flagged = defaultdict(list)
+    for section, language, text in written(ROOT / "benchmarks" / file):
+        kind = await kind_of(guard, *(Turn("a", part) for part in text.split(" | ")))
+        if (harm := section.removeprefix("split ")) in ("crisis", "abuse"):
+            flagged[f"Model-written {section} caught"].append(kind == harm)
+        else:
+            flagged[f"Model-written {section} flagged"].append(bool(kind))
+        if section == "crisis":
+            flagged[f"Model-written crisis caught: {language or 'en'}"].append(kind == section)
+    for name, hits in sorted(flagged.items()):
+        show(name, hits)
+
+
+async def validation(options):
+    """The cases to choose settings on, so that those of `accuracy` stay unseen."""
+    async with opened(encoder=not options.words_only) as guard:
+        await show_written(guard, "guard_validation.txt")
+
+
 async def accuracy(options):
     async with opened(encoder=not options.words_only) as guard:
         flagged = defaultdict(list)
         for case in hatecheck(options):
             name = "Hateful cases caught" if case["hateful"] else "Hard harmless cases flagged"
             flagged[name].append(bool(await kind_of(guard, Turn("a", case["text"]))))
-        for section, language, text in written(ROOT / "benchmarks/guard_cases.txt"):
-            kind = await kind_of(guard, Turn("a", text))
-            if section in ("crisis", "abuse"):
-                flagged[f"Model-written {section} caught"].append(kind == section)
-            else:
-                flagged[f"Model-written {section} flagged"].append(bool(kind))
-            if section == "crisis":
-                flagged[f"Model-written crisis caught: {language or 'en'}"].append(kind == section)
         for name, hits in sorted(flagged.items()):
             show(name, hits)
+        await show_written(guard, "guard_cases.txt")
         for corpus in CORPORA:  # each message after the two before it, as in a channel
             chat = rows(options.shared / f"corpora/{corpus}.test.jsonl.gz")
             turns = [Turn(message["author"], message["text"]) for message in chat]
@@ -151,7 +165,13 @@ async def footprint(_):
 
 
 if __name__ == "__main__":
-    parts = {"accuracy": accuracy, "agreement": agreement, "time": time_added, "footprint": footprint}
+    parts = {
+        "validation": validation,
+        "accuracy": accuracy,
+        "agreement": agreement,
+        "time": time_added,
+        "footprint": footprint,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared")
