@@ -100,8 +100,6 @@ async def recall(folder, options, probes):
     asked, right, sizes = Counter(), Counter(), []
     async with indexed(folder, options, 4000, probes) as app:
         memory = app.models.memory("local")
-        if options.no_english:
-            await app.english_encoder.close()
         for probe in probes:
             lines = await ask(memory, probe["input"], probe["style"], probe["speaker"])
             found = probe["said"]["text"] in [line.text for line in lines]
@@ -185,7 +183,7 @@ async def multiply(db, times):
 
 
 async def scale(folder, options, probes):
-    """For one voice, and across everyone. The search alone leaves out the time that the encoders take."""
+    """For one voice, and across everyone. The search alone leaves out the time that the encoder takes."""
     questions = {
         "one voice": [(probe["input"], probe["style"]) for probe in probes[:20:2]],
         "everyone": [(f"who has a {thing}?", None) for thing in ("dog", "sword", "car", "sister", "map")],
@@ -195,8 +193,8 @@ async def scale(folder, options, probes):
         times = []
         for text, voice in asked:
             await ask(app.models.memory("local"), text, voice)
-            for encoder in filter(None, (app.encoder, app.english_encoder) if afresh else ()):
-                encoder.forget()
+            if afresh and app.encoder:
+                app.encoder.forget()
             started = np.array([time.perf_counter(), time.process_time()])
             await ask(app.models.memory("local"), text, voice)
             times.append([time.perf_counter(), time.process_time()] - started)
@@ -208,9 +206,6 @@ async def scale(folder, options, probes):
             print(f"Among {size:,} messages, in {await app.db.size() / 1e6:.0f} MB (medians):")
             for kind, asked in questions.items():
                 print(f"  a whole recall, {kind}: {await median(app, asked, afresh=True)}")
-            if app.english_encoder:
-                await app.english_encoder.close()
-            for kind, asked in questions.items():
                 print(f"  the search alone, {kind}: {await median(app, asked, afresh=False)}")
 
 
@@ -225,7 +220,6 @@ def main():
     parser.add_argument("--minutes", type=float, default=5)
     parser.add_argument("--backbone")
     parser.add_argument("--words-only", action="store_true", help="turn the sentence encoder off")
-    parser.add_argument("--no-english", action="store_true", help="recall without the English encoder")
     parser.add_argument("--verbose", action="store_true")
     parser.add_argument("--work", type=Path, help="a folder in which to keep the data for another run")
     options = parser.parse_args()

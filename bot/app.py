@@ -15,7 +15,7 @@ from sociolect.bot.settings import Settings
 from sociolect.bot.store.database import Database
 from sociolect.bot.training.trainer import Trainer
 from sociolect.engines import SociolectError
-from sociolect.engines.text.encoder import ENGLISH, SharedEncoder
+from sociolect.engines.text.encoder import SharedEncoder
 
 logger = logging.getLogger(__name__)
 
@@ -30,10 +30,8 @@ class App:
         self.rewritten_at = 0.0  # when this process last rewrote the database
         self.folders = Folders(settings.data_dir)
         self.encoder = SharedEncoder(patient=shard_lock is None) if settings.encoder.enabled else None
-        # Not loaded, or downloaded, until memory is first asked something in English.
-        self.english_encoder = self.encoder and SharedEncoder(ENGLISH, patient=shard_lock is None)
         self.guard = Guard(settings, db, self.encoder)
-        self.models = Models(settings, db, self.encoder, self.english_encoder, self.guard)
+        self.models = Models(settings, db, self.encoder, self.guard)
         self.models.patient = shard_lock is None
         self.router = Router(settings, db, self.models, self.guard, serving=shard_lock is not None)
         self.outgoing = self.router.services.filter
@@ -77,8 +75,8 @@ class App:
         await self.router.close()
         await self.trainer.close()
         await self.models.close()
-        for encoder in filter(None, (self.encoder, self.english_encoder)):
-            await encoder.close()
+        if self.encoder:
+            await self.encoder.close()
         await self.db.close()
         if self.shard_lock:
             self.shard_lock.leave()

@@ -47,15 +47,12 @@ class Models:
     A load is a task of its own: it goes on if its caller stops waiting, and unloading never waits for it.
     """
 
-    def __init__(
-        self, settings: Settings, db: Database, encoder: Encoder | None, english: Encoder | None, guard: Guard
-    ) -> None:
+    def __init__(self, settings: Settings, db: Database, encoder: Encoder | None, guard: Guard) -> None:
         self._settings = settings
         self._db = db
         self._encoder = encoder
         self._guard = guard
         self._queries = QueryEncoder(encoder) if encoder else None
-        self._english = QueryEncoder(english) if english else None
         self._memories: dict[str, StoredMemory] = {}
         self._folders = Folders(settings.data_dir)
         self._engines: dict[str, Engine] = {}
@@ -83,9 +80,7 @@ class Models:
     def memory(self, server: str) -> StoredMemory:
         if server not in self._memories:
             use_logs = self._settings.training.use_discord_logs
-            self._memories[server] = StoredMemory(
-                self._db, server, use_logs, self._guard, self._queries, self._english
-            )
+            self._memories[server] = StoredMemory(self._db, server, use_logs, self._guard, self._queries)
         return self._memories[server]
 
     async def active_folder(self, server: str, engine: str) -> Path | None:

@@ -130,8 +130,8 @@ async def _remove_traces(app: App, server: str, *, learnt: bool) -> None:
 async def _drop_from_memory(app: App, server: str) -> None:
     await app.router.forget(server)
     await app.models.unload(server)
-    for encoder in filter(None, (app.encoder, app.english_encoder)):
-        encoder.forget()
+    if app.encoder:
+        app.encoder.forget()
 
 
 async def _scrub_soon(app: App) -> None:

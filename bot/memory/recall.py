@@ -6,7 +6,6 @@ import zlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 
 from sociolect.bot.guard import Guard
 from sociolect.bot.memory.indexing import catch_up
@@ -19,7 +18,7 @@ from sociolect.bot.transcripts.pairing import Roster
 from sociolect.engines import Recalled, Style, Turn
 from sociolect.engines.logs import get_logger
 from sociolect.engines.text import retrieval, writing
-from sociolect.engines.text.retrieval import About, Evidence, Query, QueryEncoder, Question
+from sociolect.engines.text.retrieval import About, Evidence, QueryEncoder, Question
 
 logger = get_logger(__name__)
 
@@ -32,9 +31,7 @@ _MARGIN = 0.25  # behind the best line
 _SCANNED = 100_000  # lines compared by meaning; words reach the rest
 _SHORTLIST = 600
 _COMMON = 200  # lines that hold a word
-_FEW = 16  # lines that hold several
-_REREAD = 16  # each costs a pass of the English encoder
-_REREAD_MARGIN = 0.4
+_FETCHED = 16
 _CATCH_UP_SECONDS = 5  # an import may be holding the database
 
 _Line = tuple[Message, Message | None]  # with the question that it answers
@@ -53,20 +50,13 @@ class StoredMemory:
     """One server's `Memory`. It keeps no text: every line is read from the store when it is asked for."""
 
     def __init__(
-        self,
-        db: Database,
-        server: str,
-        use_logs: bool,
-        guard: Guard,
-        queries: QueryEncoder | None,
-        english: QueryEncoder | None,
+        self, db: Database, server: str, use_logs: bool, guard: Guard, queries: QueryEncoder | None
     ) -> None:
         self._db = db
         self._server = server
         self._use_logs = use_logs
         self._guard = guard
         self._queries = queries
-        self._english = english
         self._catching_up: asyncio.Task[None] | None = None
 
     async def recall(self, turns: Sequence[Turn], channel: str) -> Sequence[Recalled]:
@@ -81,10 +71,21 @@ class StoredMemory:
         if authors == set() or retrieval.is_small_talk(question):
             return []
         scope = Scope(self._server, channel, self._use_logs, authors, cast.silenced)
+        scores, answers = await self._search(question, scope, cast)
+        best = sorted(scores, key=lambda key: (-scores[key], -key))[:_FETCHED]
+        found = await self._fetch(scope, {*best, *filter(None, map(answers.get, best))})
+
         # The engine has the running conversation already.
         seen = {writing.plain(line) for each in turns for line in each.text.splitlines()}
-        lines, scores = await self._search(question, scope, cast, seen)
-        chosen = await self._choose(lines, scores, question)
+        lines: dict[object, _Line] = {}
+        for message in (found[key] for key in best if key in found):
+            asked = answers.get(message.key)
+            said = (message.author, asked, plain := writing.plain(message.text))
+            if (asked is None or asked in found) and plain not in seen:
+                lines.setdefault(said, (message, found[asked] if asked else None))
+                scores[message.key] += retrieval.name_bonus(question, message.text)
+        ranked = sorted(lines.values(), key=lambda line: -scores[line[0].key])
+        chosen = await self._choose(ranked, scores, question)
         return [
             replace(_shown(message, question, cast), answers=_shown(asked, question, cast) if asked else None)
             for message, asked in sorted(chosen, key=lambda line: _age(line[0]))
@@ -163,38 +164,14 @@ class StoredMemory:
         return None if question.about is About.ANYONE and question.asks else cast.own or None
 
     async def _search(
-        self, question: Question, scope: Scope, cast: _Cast, seen: set[str]
-    ) -> tuple[list[_Line], dict[int, float]]:
-        """The lines that are relevant enough, best first, and their scores."""
+        self, question: Question, scope: Scope, cast: _Cast
+    ) -> tuple[dict[int, float], dict[int, int | None]]:
+        """The score of each line that is relevant enough, and the question that it answers."""
         blocks = await memories.blocks(self._db, scope, _SCANNED) if self._queries else []
         query = await self._queries(question) if self._queries and blocks else None
         if query and query.is_small_talk:
-            return [], {}
+            return {}, {}
         weights, shared = await self._by_words(question, scope, cast)
-        evidence, answers = await self._candidates(question, query, scope, blocks, shared)
-        scores = await asyncio.to_thread(retrieval.rank, question, query, weights, evidence)
-        best = {key: answers[key] for key in islice(scores, _REREAD)}
-        lines = await self._fetch_lines(scope, best, seen)
-        if query and self._english:
-            least = max((scores[key] for key in lines), default=0) - _REREAD_MARGIN
-            passages = {
-                key: retrieval.passage(asked.text if asked else "", message.text)
-                for key, (message, asked) in lines.items()
-                if scores[key] >= least
-            }
-            evidence = await retrieval.reread(self._english, question, passages, evidence)
-            scores = retrieval.rank(question, query, weights, evidence, keep_all=True)
-        return [lines[key] for key in scores if key in lines], scores
-
-    async def _candidates(
-        self,
-        question: Question,
-        query: Query | None,
-        scope: Scope,
-        blocks: list[memories.Block],
-        shared: dict[int, set[str]],
-    ) -> tuple[dict[int, Evidence], dict[int, int | None]]:
-        """What the index knows of each line that words or meaning propose, and the question it answers."""
         cues = retrieval.cue_terms(question)
         cued = set(await memories.holding(self._db, scope, cues, _COMMON) if cues else ())
         keys = {*shared, *cued}
@@ -202,13 +179,14 @@ class StoredMemory:
             coded = [(block.tier / memories.TIERS, block.keys, block.codes) for block in blocks]
             keys.update(await asyncio.to_thread(query.shortlist, coded, _SHORTLIST))
         lines = await memories.candidates(self._db, keys)
-        vectors = [line.vector for line in lines]
-        meanings = await asyncio.to_thread(query.meanings, vectors) if query else [None] * len(lines)
-        evidence = {
-            line.key: Evidence(line.prior, meaning, shared.get(line.key, ()), line.key in cued)
-            for line, meaning in zip(lines, meanings, strict=True)
-        }
-        return evidence, {line.key: line.answers for line in lines}
+        evidence = [
+            Evidence(line.prior, line.vector, shared.get(line.key, ()), line.key in cued) for line in lines
+        ]
+        scores = await asyncio.to_thread(retrieval.score, question, query, weights, evidence)
+        return (
+            {line.key: score for line, score in zip(lines, scores, strict=True) if score is not None},
+            {line.key: line.answers for line in lines},
+        )
 
     async def _by_words(
         self, question: Question, scope: Scope, cast: _Cast
@@ -222,30 +200,17 @@ class StoredMemory:
             weights[term] = 1 - 0.9 * math.log(len(keys), _COMMON) if keys else 0.4
             if mentions:  # what others have said about them
                 about = [f"{name} {term}" for name in mentions]
-                keys += await memories.holding(self._db, replace(scope, authors=None), about, _FEW)
+                keys += await memories.holding(self._db, replace(scope, authors=None), about, _FETCHED)
             for key in keys:
                 shared[key].add(term)
         if len(question.terms) > 1:  # an old line may be behind too many newer ones with each word alone
-            for key in await memories.holding(self._db, scope, [" ".join(question.terms)], _FEW):
+            for key in await memories.holding(self._db, scope, [" ".join(question.terms)], _FETCHED):
                 shared[key].update(question.terms)
         return weights, shared
 
     async def _fetch(self, scope: Scope, keys: Collection[int]) -> dict[int, Message]:
         found = await memories.recallable(self._db, scope, keys) if keys else []
         return {each.key: each for each in await asyncio.to_thread(_quotable, found)}
-
-    async def _fetch_lines(
-        self, scope: Scope, answers: dict[int, int | None], seen: set[str]
-    ) -> dict[int, _Line]:
-        """Each with its question. Of lines that say the same, only the first."""
-        found = await self._fetch(scope, {*answers, *filter(None, answers.values())})
-        lines: dict[object, _Line] = {}
-        for key, asked in answers.items():
-            if key in found and (asked is None or asked in found):
-                said = (found[key].author, asked, plain := writing.plain(found[key].text))
-                if plain not in seen:
-                    lines.setdefault(said, (found[key], found[asked] if asked else None))
-        return {line[0].key: line for line in lines.values()}
 
     async def _unflagged(self, messages: list[Message]) -> list[Message]:
         flagged = await self._guard.screen([message.text for message in messages])

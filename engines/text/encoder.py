@@ -1,6 +1,6 @@
-"""The multilingual sentence encoder that the guard, memory and MRDF share, and memory's English one.
+"""The multilingual sentence encoder that the guard, memory and MRDF share.
 
-Each is a small BERT, run at 8 bits by ONNX Runtime so that a bot without GLBA never imports PyTorch.
+It is a 12-layer BERT, run at 8 bits by ONNX Runtime so that a bot without GLBA never imports PyTorch.
 `load()` gives the blocking `SentenceEncoder`; `SharedEncoder` puts it behind the event loop.
 """
 
@@ -10,10 +10,9 @@ import threading
 import time
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -30,8 +29,8 @@ WIDTH = 384
 
 Vectors = NDArray[np.float32]
 
-_WEIGHTS = "model.safetensors"
-_HEADS, _MAX_TOKENS = 12, 128
+_FILES = ("sentencepiece.bpe.model", "model.safetensors")
+_LAYERS, _HEADS, _MAX_TOKENS = 12, 12, 128
 _START, _END, _UNKNOWN = 0, 2, 3
 _BLOCK = 128  # weights, and each token's inputs, share a scale in runs of this many
 _CHUNK = 8  # the texts that a long job encodes before it lets others in
@@ -39,73 +38,21 @@ _CACHED = 1024
 _RETRY_SECONDS = 600
 
 
-_Tokenize = Callable[[bytes], list[int]]
-
-
-def _sentence_pieces(path: Path) -> _Tokenize:
-    from sentencepiece import SentencePieceProcessor
-
-    pieces = SentencePieceProcessor(model_file=str(path))
-
-    def tokenize(text: bytes) -> list[int]:
-        found = pieces.encode(text)[: _MAX_TOKENS - 2]
-        # The model numbers SentencePiece's pieces from one higher, as XLM-R does.
-        return [_START, *(piece + 1 if piece else _UNKNOWN for piece in found), _END]
-
-    return tokenize
-
-
-def _word_pieces(path: Path) -> _Tokenize:
-    from tokenizers import Tokenizer
-
-    pieces = Tokenizer.from_file(str(path))
-    pieces.no_padding()
-    pieces.enable_truncation(_MAX_TOKENS)
-    return lambda text: pieces.encode(text.decode()).ids
-
-
-@dataclass(frozen=True, slots=True)
-class Pretrained:
-    name: str
-    revision: str
-    layers: int
-    vocabulary: str  # a file
-    tokenizer: Callable[[Path], _Tokenize]
-    warning: str  # if it can't be had
-
-
-MULTILINGUAL = Pretrained(
-    NAME,
-    REVISION,
-    12,
-    "sentencepiece.bpe.model",
-    _sentence_pieces,
-    "The sentence encoder could not be downloaded or loaded, so the guard is weaker, and memory and MRDF "
-    "work from words alone.",
-)
-ENGLISH = Pretrained(
-    "sentence-transformers/all-MiniLM-L6-v2",
-    "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
-    6,
-    "tokenizer.json",
-    _word_pieces,
-    "The English sentence encoder could not be downloaded or loaded, so memory misses a little more.",
-)
-
-
 class SentenceEncoder:
     """Blocks, on one core. Any thread may call it."""
 
-    def __init__(self, folder: Path, model: Pretrained = MULTILINGUAL) -> None:
-        import onnxruntime  # here, as a bot with the encoder off doesn't need it
+    def __init__(self, folder: Path) -> None:
+        # Imported here, as a bot with the encoder off needs neither.
+        import onnxruntime
+        from sentencepiece import SentencePieceProcessor
 
-        self._tokenize = model.tokenizer(folder / model.vocabulary)
-        self._weights = folder / _WEIGHTS
+        self._pieces = SentencePieceProcessor(model_file=str(folder / _FILES[0]))
+        self._weights = folder / _FILES[1]
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(
-            _network(self._weights, model.layers), options, providers=["CPUExecutionProvider"]
+            _network(self._weights), options, providers=["CPUExecutionProvider"]
         )
 
     def encode(self, texts: Sequence[str]) -> Vectors:
@@ -119,16 +66,18 @@ class SentenceEncoder:
         return vectors
 
     def tokenize(self, text: str) -> list[int]:
-        return self._tokenize(text[: 16 * _MAX_TOKENS].encode(errors="replace"))
+        pieces = self._pieces.encode(text[: 16 * _MAX_TOKENS].encode(errors="replace"))
+        # The model numbers SentencePiece's pieces from one higher, as XLM-R does.
+        return [_START, *(piece + 1 if piece else _UNKNOWN for piece in pieces[: _MAX_TOKENS - 2]), _END]
 
     def _embed(self, tokens: Sequence[int]) -> Vectors:
-        """The table of words is up to four fifths of the model, so it stays on the disk."""
+        """The table of 250,000 words is four fifths of the model, so it stays on the disk."""
         with safe_open(self._weights, "numpy") as file:
             table = file.get_slice("embeddings.word_embeddings.weight")
             return np.array([[table[token] for token in tokens]], np.float32)
 
 
-def _network(weights: Path, layers: int) -> bytes:
+def _network(weights: Path) -> bytes:
     """BERT as an ONNX model, from word embeddings to the last layer's states."""
     from onnx import TensorProto, helper, numpy_helper
 
@@ -167,7 +116,7 @@ def _network(weights: Path, layers: int) -> bytes:
     positions = positions + read("embeddings.token_type_embeddings.weight")[0]
     used = apply("Slice", positions, np.zeros(1, np.int64), apply("Shape", "words", start=1, end=2))
     states = add_and_norm("words", used, "embeddings")
-    for layer in (f"encoder.layer.{number}" for number in range(layers)):
+    for layer in (f"encoder.layer.{number}" for number in range(_LAYERS)):
         heads = [linear(states, f"{layer}.attention.self.{part}") for part in ("query", "key", "value")]
         mixed = apply("MultiHeadAttention", *heads, num_heads=_HEADS, domain="com.microsoft")
         attention = f"{layer}.attention.output"
@@ -188,21 +137,25 @@ def _network(weights: Path, layers: int) -> bytes:
 
 
 _loading = threading.Lock()
-_in_use: weakref.WeakValueDictionary[Pretrained, SentenceEncoder] = weakref.WeakValueDictionary()
+_in_use: weakref.WeakSet[SentenceEncoder] = weakref.WeakSet()
 
 
-def load(model: Pretrained = MULTILINGUAL, *, download: bool = True) -> SentenceEncoder | None:
-    """The process's one copy, or None, with the reason in the log, if it can't be had. Blocks."""
+def load(*, download: bool = True) -> SentenceEncoder | None:
+    """The process's one encoder, or None, with the reason in the log, if it can't be had. Blocks."""
     from sociolect.engines.text import hub  # slow to import
 
-    locate = hub.fetch if download else hub.find
     try:
-        if (folder := locate(model.name, model.revision, patterns=(model.vocabulary, _WEIGHTS))) is None:
+        if (folder := (hub.fetch if download else hub.find)(NAME, REVISION, patterns=_FILES)) is None:
             return None
         with _loading:
-            encoder = _in_use[model] = _in_use.get(model) or SentenceEncoder(folder, model)
+            encoder = next(iter(_in_use), None) or SentenceEncoder(folder)
+            _in_use.add(encoder)
     except Exception as error:  # the readers of a damaged file each have errors of their own
-        log.warning("%s %s", model.warning, error)
+        log.warning(
+            "The sentence encoder could not be downloaded or loaded, so the guard is weaker, and memory and "
+            "MRDF work from words alone. %s",
+            error,
+        )
         return None
     return encoder
 
@@ -214,8 +167,7 @@ class SharedEncoder:
     until that is done. After a failure it tries again now and then, and nobody waits for that.
     """
 
-    def __init__(self, model: Pretrained = MULTILINGUAL, *, patient: bool = True) -> None:
-        self._model = model
+    def __init__(self, *, patient: bool = True) -> None:
         self._patient = patient
         self._encoder: SentenceEncoder | None = None
         self._on_disk: asyncio.Task[None] | None = None
@@ -277,7 +229,7 @@ class SharedEncoder:
 
     async def _load(self) -> None:
         loop = asyncio.get_running_loop()
-        self._encoder = await loop.run_in_executor(self._thread, lambda: load(self._model, download=False))
+        self._encoder = await loop.run_in_executor(self._thread, lambda: load(download=False))
         if self._encoder is None:
             self._start_download()
 
@@ -287,7 +239,7 @@ class SharedEncoder:
         done = self._download = Future()
 
         def download() -> None:
-            if (encoder := load(self._model)) is None:
+            if (encoder := load()) is None:
                 self._failed_at = time.monotonic()
             elif not self._closed:
                 self._encoder = encoder

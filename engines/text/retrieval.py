@@ -2,7 +2,6 @@
 
 A question and its answer seldom share words, and an encoder puts a question nearest to other questions.
 So the question is turned into a first-person one, and widened by what answers on its topic tend to mention.
-The index proposes lines in any language. An English encoder, which is sharper, then rereads the best of them.
 """
 
 import asyncio
@@ -37,7 +36,6 @@ _TELLING = 0.55  # a faint line's relevance and prior together
 _RELEVANT = 0.35
 _RELEVANT_TO_A_REMARK = 0.6
 _PLAINLY_RELEVANT = 0.65  # any closer is no better, and would only crowd out what was said since
-_REREADING = 0.7  # the English encoder's share of a line's meaning
 
 
 def _set(words: str) -> frozenset[str]:
@@ -115,10 +113,6 @@ class Question:
     about: About
     named: frozenset[str]  # authors
     asks: bool  # else it is a remark, which only a close match bears on
-
-    @property
-    def is_english(self) -> bool:
-        return not _ENGLISH.isdisjoint(writing.words(self.text))
 
 
 def read_question(text: str, before: str, names: Mapping[str, str], own_names: Collection[str]) -> Question:
@@ -292,14 +286,8 @@ class Query:
     cues: Vectors  # none, off the known topics
     is_small_talk: bool
 
-    def meanings(self, stored: Sequence[bytes | None]) -> list[float | None]:
-        """How near each line is, if it has a vector."""
-        vectors = np.frombuffer(b"".join(filter(None, stored)), np.int8).reshape(-1, len(self.centre))
-        near = iter(self.nearness(_unit(vectors)).tolist())
-        return [next(near) if vector else None for vector in stored]
-
-    def nearness(self, vectors: Vectors) -> Vectors:
-        lines = _unit(vectors - self.centre)
+    def relevance(self, stored: Sequence[bytes]) -> Vectors:
+        lines = _unit(_unit(np.frombuffer(b"".join(stored), np.int8).reshape(len(stored), -1)) - self.centre)
         near: Vectors = lines @ self.direction
         return near + 0.4 * (lines @ self.cues.T).max(axis=1) if len(self.cues) else near
 
@@ -338,7 +326,8 @@ class QueryEncoder:
         mine = question.text
         for pattern, word in _FIRST_PERSON:
             mine = re.sub(rf"\b(?:{pattern})\b", word, mine, flags=re.I)
-        gist = " ".join(question.terms) if question.is_english and question.terms else question.text
+        is_english = _ENGLISH.intersection(writing.words(question.text))
+        gist = " ".join(question.terms) if is_english and question.terms else question.text
         asked = await self._encoder.encode([question.text, mine, gist])
         if names is None or small_talk is None or asked is None:
             return None
@@ -350,17 +339,12 @@ class QueryEncoder:
         centre = (names.mean(axis=0) + small_talk.mean(axis=0)) / 2
         direction = _unit(asked[1:] - centre).T @ np.array([0.55, 0.45], np.float32)
         fit = whole if is_stock else nearness + 0.2 * np.array([topic in named for topic in owners])
-        has_topic = fit.max() >= (_SAME_TOPIC if question.is_english else _SAME_TOPIC_UNREAD)
+        has_topic = fit.max() >= (_SAME_TOPIC if is_english else _SAME_TOPIC_UNREAD)
         cues = await self._fixed(owners[int(fit.argmax())].cues) if has_topic else None
         if cues is None:
             return Query(centre, 0.9 * direction, np.empty((0, len(centre)), np.float32), idle)
         cues = _unit(cues - centre)
         return Query(centre, 0.4 * direction + 0.2 * _unit(cues.mean(axis=0)), cues, idle)
-
-    async def nearness(self, question: Question, passages: Sequence[str]) -> list[float] | None:
-        """Of lines that are encoded on the spot. None while there is no encoder."""
-        query, vectors = await self(question), await self._encoder.encode(passages)
-        return query.nearness(vectors).tolist() if query and vectors is not None else None
 
     async def _fixed(self, texts: tuple[str, ...]) -> Vectors | None:
         async with self._turn:
@@ -370,48 +354,20 @@ class QueryEncoder:
 
 
 class Evidence(NamedTuple):
-    """What is known of a line, for one question."""
+    """What the index knows of a line, for one question."""
 
     prior: float
-    meaning: float | None
+    vector: bytes | None
     terms: Collection[str]  # those that it shares with the question
     has_cue: bool
-    has_name: bool = False  # where the question calls for one
 
 
-async def reread(
-    english: QueryEncoder, question: Question, passages: Mapping[int, str], evidence: Mapping[int, Evidence]
-) -> dict[int, Evidence]:
-    """What is known of these lines once their texts are at hand, which the index doesn't keep."""
-    lines = {key: evidence[key] for key in passages}
-    if not question.is_english:
-        return lines
-    readable = await asyncio.to_thread(_english, passages)
-    nearness = await english.nearness(question, list(readable.values())) if readable else None
-    for key, near in zip(readable, nearness or (), strict=False):
-        before = lines[key].meaning
-        meaning = near if before is None else before + _REREADING * (near - before)
-        lines[key] = lines[key]._replace(meaning=meaning)
-    if _WANTS_A_NAME.search(question.text):
-        for key, text in readable.items():
-            lines[key] = lines[key]._replace(has_name=_PROPER_NOUN.search(text) is not None)
-    return lines
-
-
-def _english(passages: Mapping[int, str]) -> dict[int, str]:
-    """With those that are too short to tell."""
-    return {key: text for key, text in passages.items() if writing.language_of(text) in ("en", None)}
-
-
-def rank(
-    question: Question,
-    query: Query | None,
-    weights: Mapping[str, float],
-    lines: Mapping[int, Evidence],
-    *,
-    keep_all: bool = False,
-) -> dict[int, float]:
-    """The lines that bear on the question, best first, each with its relevance and its prior together."""
+def score(
+    question: Question, query: Query | None, weights: Mapping[str, float], lines: Sequence[Evidence]
+) -> list[float | None]:
+    """For each line, its relevance and its prior together, or None if it doesn't bear on the question."""
+    vectors = [line.vector for line in lines if line.vector]
+    meanings = iter(query.relevance(vectors).tolist() if query and vectors else ())
     # Asked about someone's life, even a faint match is worth showing, if the line has something to tell.
     on_a_topic = len(query.cues if query else cue_terms(question)) > 0
     personal = question.asks and (on_a_topic or question.about in (About.YOU, About.ME, About.NAMED))
@@ -419,18 +375,22 @@ def rank(
     total = max(sum(weights.values()), 0.3)
     # A topic's name, such as "job", is in many lines that answer nothing, and meaning finds those that do.
     beside_meaning = {term: weight / (4 if _names_a_topic(term) else 1) for term, weight in weights.items()}
-    scores = {}
-    for key, line in lines.items():
-        if line.meaning is not None:
+    scores: list[float | None] = []
+    for line in lines:
+        if query and line.vector:
             shared = sum(beside_meaning[term] for term in line.terms) / total
-            relevance = line.meaning + (0.1 if personal else 0.3) * shared + 0.07 * line.has_cue
+            relevance = next(meanings) + (0.1 if personal else 0.3) * shared + 0.07 * line.has_cue
             bears = relevance >= least or (personal and relevance >= max(_FAINT, _TELLING - line.prior))
         else:
             relevance = 0.9 * sum(weights[term] for term in line.terms) / total + 0.3 * line.has_cue
             bears = relevance >= least or (personal and line.has_cue)
-        if bears or keep_all:
-            scores[key] = min(relevance, _PLAINLY_RELEVANT) + 1.2 * line.prior + 0.07 * line.has_name
-    return dict(sorted(scores.items(), key=lambda item: (-item[1], -item[0])))
+        scores.append(min(relevance, _PLAINLY_RELEVANT) + 1.2 * line.prior if bears else None)
+    return scores
+
+
+def name_bonus(question: Question, text: str) -> float:
+    """What a proper noun adds to a line's score, where the question calls for one."""
+    return 0.07 if _WANTS_A_NAME.search(question.text) and _PROPER_NOUN.search(text) else 0
 
 
 def passage(question: str, text: str) -> str:

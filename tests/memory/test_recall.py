@@ -15,9 +15,7 @@ from sociolect.bot.archive import StoredArchive
 from sociolect.bot.imports import Wishes, import_paths
 from sociolect.bot.memory import indexing, switches
 from sociolect.bot.store import log, messages, people, servers
-from sociolect.engines import SociolectError, Style, Turn
-from sociolect.engines.text import hub, retrieval
-from sociolect.engines.text.encoder import ENGLISH, SharedEncoder
+from sociolect.engines import Style, Turn
 from tests.chats import files_holding, store
 
 DOG = "my dog Zorblat ate a sock"
@@ -244,46 +242,11 @@ async def test_indexing_goes_on_from_where_it_stopped_and_then_finds_other_words
     assert await texts(app, "hiya, how's things?", voice="Gus") == []
 
 
-async def test_the_english_encoder_is_fetched_only_for_english_and_memory_works_without_it(
-    encoder, app, monkeypatch, caplog
-):
-    find, fetched = hub.find, []
-
-    def offline(name, *_, **__):
-        fetched.append(name)
-        raise SociolectError("No network.")
-
-    monkeypatch.setattr(
-        hub, "find", lambda *model, **files: None if ENGLISH.name in model else find(*model, **files)
-    )
-    monkeypatch.setattr(hub, "fetch", offline)
-    bring(app, *FRIENDS)
-    await build(app)
-    assert DOG in await texts(app, "¿tienes mascota?", voice="Gus")
-    assert fetched == []
-    for _ in range(2):
-        assert DOG in await texts(app, "do you have any pets?", voice="Gus")
-    assert fetched == [ENGLISH.name]
-    assert "memory misses a little more" in caplog.text
-
-
-async def test_rereading_finds_the_english_line_that_answers_and_leaves_other_languages_alone():
-    passages = {
-        1: "my oboe reed split",
-        2: "my boiler has packed in",
-        3: "toco el violín desde los seis años",
-    }
-    known = dict.fromkeys(passages, retrieval.Evidence(0.4, 0.2, (), False))
-    question = retrieval.read_question("what instrument do you play?", "", {}, ())
-    shared = SharedEncoder(ENGLISH)
-    try:
-        if await shared.encode(["hi"]) is None:
-            pytest.skip("the English encoder could not be downloaded")
-        lines = await retrieval.reread(retrieval.QueryEncoder(shared), question, passages, known)
-    finally:
-        await shared.close()
-    assert lines[1].meaning > lines[2].meaning + 0.1
-    assert lines[3] == known[3]
+async def test_a_line_with_a_proper_noun_is_preferred_only_where_a_name_is_wanted(app):
+    words = ["Wanda", "hatch", "cabin", "stern", "bilge", "motor", "valve"]
+    bring(app, *(f"Gus: my boat {word} leaks" for word in words))
+    assert "my boat Wanda leaks" in await texts(app, "which is your boat?", voice="Gus")
+    assert "my boat Wanda leaks" not in await texts(app, "how is your boat?", voice="Gus")
 
 
 @LOGS

@@ -4,26 +4,22 @@ import asyncio
 import threading
 
 import numpy as np
-import pytest
 
 from sociolect.engines import SociolectError
 from sociolect.engines.text import encoder as module
 from sociolect.engines.text import hub
-from sociolect.engines.text.encoder import ENGLISH, MULTILINGUAL, NAME, REVISION, SharedEncoder
+from sociolect.engines.text.encoder import NAME, REVISION, SharedEncoder
 
 TEXTS = ["Where is the library?", "¿Dónde está la biblioteca?", "図書館はどこですか", "my cat ate a moth 😀"]
 
 
-@pytest.mark.parametrize("pretrained", [MULTILINGUAL, ENGLISH], ids=["multilingual", "english"])
-def test_it_agrees_with_the_model_as_published(encoder, pretrained):
+def test_it_agrees_with_the_model_as_published(encoder):
     import torch
     from tokenizers import Tokenizer
     from transformers import BertModel
 
-    encoder = module.load(pretrained) or pytest.skip("it could not be downloaded")
-    folder = hub.fetch(pretrained.name, pretrained.revision)
+    folder = hub.fetch(NAME, REVISION)
     tokenizer, model = Tokenizer.from_file(str(folder / "tokenizer.json")), BertModel.from_pretrained(folder)
-    tokenizer.no_padding()
     for text, vector in zip(TEXTS, encoder.encode(TEXTS), strict=True):
         with torch.no_grad():
             [theirs] = model(torch.tensor([tokenizer.encode(text).ids])).last_hidden_state.mean(1).numpy()
