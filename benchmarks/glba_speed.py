@@ -74,7 +74,7 @@ def megabytes(field: str) -> float:
 
 
 def chat_lines() -> list[Line]:
-    return [entry.line for chat in group_chats() for entry in chat if not entry.line.own]
+    return [entry.line for chat in group_chats("banter", "following") for entry in chat if not entry.line.own]
 
 
 def float32_model(folder: Path):

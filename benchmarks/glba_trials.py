@@ -37,7 +37,9 @@ class FourBits(Adapter):
 def predictions(size: str, adapter: Adapter | None = None) -> Tensor:
     profile = profiles.named(f"HuggingFaceTB/SmolLM2-{size}-Instruct")
     folder = hub.fetch(profile.model, profile.revision)
-    text = "".join(f"{it.line.name}: {it.line.text}\n" for chat in group_chats() for it in chat)[:4000]
+    text = "".join(f"{it.line.name}: {it.line.text}\n" for chat in group_chats("banter") for it in chat)[
+        :4000
+    ]
     tokens = Tokenizer.from_file(str(folder / "tokenizer.json")).encode(text).ids[:384]
     backbone = Int8Backbone(folder, json.loads((folder / "config.json").read_bytes()), adapter)
     return backbone.logits(backbone.forward([(None, tokens)])[0].states).log_softmax(1)

@@ -6,7 +6,7 @@ from sociolect.engines.glba.backbones.adapter import Adapter
 from sociolect.engines.glba.backbones.formats import LogFormat
 from sociolect.engines.glba.backbones.plain import PlainBackbone
 from sociolect.engines.glba.training.adapter import fit_adapter
-from sociolect.engines.glba.training.chats import Entry, group_chats
+from sociolect.engines.glba.training.chats import FOLDER, Entry, group_chats
 from sociolect.engines.text.prompt import Line
 
 
@@ -33,6 +33,6 @@ def test_a_fitted_adapter_makes_the_bots_lines_likelier_and_not_the_members(tiny
 
 
 def test_in_the_shipped_chats_notes_come_before_a_members_line():
-    entries = [entry for chat in group_chats() for entry in chat]
+    entries = [entry for chat in group_chats(*(it.stem for it in FOLDER.glob("*.txt"))) for entry in chat]
     assert sum(bool(entry.notes) for entry in entries) > 100
     assert not any(entry.notes and entry.line.own for entry in entries)

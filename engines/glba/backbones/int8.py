@@ -81,7 +81,7 @@ def multiply(x: Tensor, matrix: Matrices) -> Tensor:
         raise ValueError(f"The matrix does not take {rows.shape[1]} inputs.")
     with _cores() as threads:
         kernels.multiply(rows, np.empty(0, np.float32), 0.0, matrix, 0, out.numpy(), False, threads)
-    return out[:, : matrix.outputs].contiguous()
+    return out if out.shape[1] == matrix.outputs else out[:, : matrix.outputs].contiguous()
 
 
 class Int8Backbone(Backbone):

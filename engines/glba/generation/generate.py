@@ -46,7 +46,7 @@ def generate(
     version = versions.version_for(style.group)
     sampler = Sampler(lm, version, style, np.random.default_rng(request.seed), _is_bare(lm, version, request))
     prompt = yield from _prefill(lm, replace(request, style=style), owner)
-    recent = prompt_format.encode(request.recent[-_HABIT_POSTS:])
+    recent = _recent_posts(prompt_format, request)
     group = version.group(style.group if style.strength >= 1 else None)
 
     def weeded(drafts: list[Draft]) -> Iterator[tuple[str, Candidate]]:
@@ -93,6 +93,14 @@ def _prefill(lm: LanguageModel, request: Request, owner: object) -> Steps[KVCach
         (log, prompt_format.aside(request.notes) + prompt_format.prompt(lines[-1:], request.style))
     ]
     return past
+
+
+def _recent_posts(prompt_format: PromptFormat, request: Request) -> list[list[int]]:
+    """Without members' names, since avoiding a name as a habit would credit the wrong person."""
+    names = {spelt for line in request.lines if line.name for spelt in (line.name, line.name.lower())}
+    exempt = {token for tokens in prompt_format.encode(names) for token in tokens}
+    posts = prompt_format.encode(request.recent[-_HABIT_POSTS:])
+    return [[token for token in tokens if token not in exempt] for tokens in posts]
 
 
 def _is_bare(lm: LanguageModel, version: Version, request: Request) -> bool:

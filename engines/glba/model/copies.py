@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-# Scripts written without spaces are matched by the character.
+# Scripts written without spaces are matched by the character. Saved versions depend on these ranges.
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 _WORD = re.compile(r"\w+(?:['’]\w+)*")
 _WORDS = 10

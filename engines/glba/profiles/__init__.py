@@ -52,6 +52,7 @@ class Profile(BaseModel):
     threads: int | None = None  # at most
     drafts: int = 8
     fewest_drafts: int = 2  # under load
+    chats: tuple[tuple[str, ...], ...] = ()  # the files in `chats/` for each pass of fitting the adapter
     starter_sampling: SamplingSettings
     sampling: SamplingSettings  # of a server's own voices
     starter_ranking: dict[str, float]  # weights, by the names in `ranking.Merits`

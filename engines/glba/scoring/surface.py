@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from statistics import fmean
 
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
+from sociolect.engines.text.writing import UNSPACED
+
 _WORD = re.compile(r"\w+(?:['’]\w+)*")
 _BIGRAMS = 2000
 _SHUFFLES = 20
@@ -15,7 +16,7 @@ _SHUFFLES = 20
 
 def is_unspaced(texts: Sequence[str]) -> bool:
     """Whether most of the texts are in a script such as Japanese, to be measured by the character."""
-    return 2 * sum(bool(_UNSPACED.search(text)) for text in texts) > len(texts)
+    return 2 * sum(bool(UNSPACED.search(text)) for text in texts) > len(texts)
 
 
 def parts(text: str, unspaced: bool) -> list[str]:

@@ -12,8 +12,8 @@ from sociolect.engines.glba import profiles
 from sociolect.engines.glba.backbones.formats import FORMATS
 from sociolect.engines.glba.backbones.language_model import LanguageModel
 from sociolect.engines.glba.training.adapter import fit_adapter
-from sociolect.engines.glba.training.chats import CLOSING, group_chats
-from sociolect.engines.glba.training.critic import fit_critic, graded_drafts, impressions, save_critic
+from sociolect.engines.glba.training.chats import group_chats
+from sociolect.engines.glba.training.critic import fit_critic, read_drafts, save_critic
 from sociolect.engines.glba.training.starter import train_starter
 from sociolect.engines.text import hub
 
@@ -24,10 +24,8 @@ _PARTS = ("adapter", "starter", "critic")
 @click.argument("name", default=profiles.SMALL)
 @click.option("--without", multiple=True, type=click.Choice(_PARTS), help="A part to leave out.")
 @click.option("--layers", default=0.67, help="The share of the layers to adapt, from the top.")
-@click.option("--epochs", default=1, help="Passes of the adapter over the chats.")
 @click.option("--exchanges", default=200, help="How many the starter head reads in context.")
-@click.option("--prompts", default=500, help="How many the critic learns from.")
-def main(name: str, without: tuple[str], layers: float, epochs: int, exchanges: int, prompts: int) -> None:
+def main(name: str, without: tuple[str], layers: float, exchanges: int) -> None:
     profile = profiles.named(name)
     if not profile.revision:
         raise click.ClickException(f"No profile with a model and a revision is called {name}.")
@@ -39,22 +37,22 @@ def main(name: str, without: tuple[str], layers: float, epochs: int, exchanges: 
             bar.set_description(stage, refresh=False)
             bar.update(int(100 * done) - bar.n)
 
-        if "adapter" in missing:
-            prompt_format = FORMATS[profile.format](folder)
-            adapter = fit_adapter(folder, prompt_format, list(group_chats()), show, layers, epochs)
-            closing = list(group_chats(CLOSING))
-            adapter = fit_adapter(folder, prompt_format, closing, show, layers, start=adapter)
-            adapter.save(profile.adapter, hub.fingerprint(folder.glob("model*.safetensors")))
+        adapter = None
+        for names in profile.chats if "adapter" in missing else ():
+            chats = list(group_chats(*names))
+            adapter = fit_adapter(folder, FORMATS[profile.format](folder), chats, show, layers, adapter)
             bar.reset()
+        if adapter:
+            adapter.save(profile.adapter, hub.fingerprint(folder.glob("model*.safetensors")))
         lm = LanguageModel(profile)
         if "starter" in missing:
             starter = train_starter(lm, show, exchanges)
             profile.starter.mkdir()
             starter.save(profile.starter)
     if "critic" in missing:
-        graded = graded_drafts()[:prompts]
-        seen = [impressions(lm, it) for it in tqdm(graded, "Reading the graded drafts")]
-        save_critic(fit_critic(graded, seen), profile.critic, lm.fingerprint)
+        graded = tqdm(list(group_chats("graded")), "Reading the graded drafts")
+        critic = fit_critic([it for chat in graded for it in read_drafts(lm, chat)])
+        save_critic(critic, profile.critic, lm.fingerprint)
 
 
 if __name__ == "__main__":

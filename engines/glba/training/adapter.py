@@ -5,6 +5,7 @@ A head can only reweigh what the backbone offers. It cannot teach it whose news 
 
 import random
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,8 +14,10 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from transformers import AutoModelForCausalLM
 
+from sociolect.engines.glba.backbones import int8
 from sociolect.engines.glba.backbones.adapter import Adapter
 from sociolect.engines.glba.backbones.formats import PromptFormat
+from sociolect.engines.glba.backbones.kernels import Matrices
 from sociolect.engines.glba.backbones.plain import quietly
 from sociolect.engines.glba.training.chats import Entry
 from sociolect.engines.learning import Progress
@@ -22,8 +25,7 @@ from sociolect.engines.learning import Progress
 _RANK = 4
 _RATE = 8e-4
 _WARM_UP = 6
-_STEP_TOKENS = 360
-_OUTLIERS = 48
+_STEP_TOKENS = 280
 _UNTAUGHT = -100  # cross_entropy's own mark
 
 
@@ -41,13 +43,15 @@ def fit_adapter(
     chats: Sequence[Sequence[Entry]],
     progress: Progress,
     share: float = 1.0,
-    epochs: int = 1,
     start: Adapter | None = None,
 ) -> Adapter:
-    """Only the upper `share` of the layers is adapted, which spares the rest the backward pass."""
+    """One pass over the chats, which goes on more gently if there is an adapter to `start` from.
+
+    Only the upper `share` of the layers is adapted, which spares the rest the backward pass.
+    """
     generator = torch.Generator().manual_seed(0)
     with quietly():
-        model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32).requires_grad_(False)
+        model = AutoModelForCausalLM.from_pretrained(folder, dtype="auto").requires_grad_(False)
     layers = list(model.base_model.get_submodule("layers").children())
     for number, layer in enumerate(layers):
         for name, module in list(layer.named_modules()):
@@ -55,15 +59,13 @@ def fit_adapter(
                 adapted = number >= (1 - share) * len(layers)
                 layer.set_submodule(name, _Linear(module, generator if adapted else None))
     model.lm_head = _Linear(model.lm_head, None)
+    model.float()  # only what is left, so that the matrices are never all held in 32 bits
     factors = {name: it for name, it in model.named_parameters() if it.requires_grad}
     if start:
         model.load_state_dict(dict(start.factors), strict=False)
     optimiser = torch.optim.AdamW(factors.values(), _RATE, betas=(0.9, 0.98), fused=True)
 
-    shuffler = random.Random(0)
-    batches = [
-        it for _ in range(epochs) for it in _batches(prompt_format, shuffler.sample(chats, len(chats)))
-    ]
+    batches = list(_batches(prompt_format, random.Random(0).sample(chats, len(chats))))
     for step, (tokens, visible, targets) in enumerate(batches):
         pace = min((step + 1) / _WARM_UP, 1, 1.5 * (1 - step / len(batches)))
         optimiser.param_groups[0]["lr"] = _RATE * pace / (2 if start else 1)
@@ -104,39 +106,32 @@ class _Linear(nn.Module):
 
     def __init__(self, linear: nn.Linear, generator: torch.Generator | None) -> None:
         super().__init__()
-        self._scales = linear.weight.abs().amax(1).clamp(min=1e-12) / 127
-        self._matrix = (linear.weight / self._scales[:, None]).round_().to(torch.int8)
-        self._bias, self._adapted = linear.bias, generator is not None
+        self._weight, self._bias, self._adapted = linear.weight.data, linear.bias, generator is not None
+        self._matrix = int8.pack([linear.weight], 1)
         if generator:
             inputs = linear.in_features
             self.down = nn.Parameter(torch.randn(_RANK, inputs, generator=generator) / (3 * inputs) ** 0.5)
             self.up = nn.Parameter(torch.zeros(linear.out_features, _RANK))
 
+    @cached_property
+    def _transposed(self) -> Matrices:
+        return int8.pack([self._weight.T], 1)
+
     def forward(self, x: Tensor) -> Tensor:
-        out: Tensor = _Product.apply(x[0], self._matrix, self._scales)  # type: ignore[no-untyped-call]
+        out: Tensor = _Product.apply(x[0], self)  # type: ignore[no-untyped-call]
         if self._bias is not None:
             out = out + self._bias
-        return (out.addmm(x[0] @ self.down.T, self.up.T) if self._adapted else out)[None]
+        return (out.addmm_(x[0] @ self.down.T, self.up.T) if self._adapted else out)[None]
 
 
 class _Product(torch.autograd.Function):
-    """Both ways in 8 bits, which takes a CPU less than half the time of float32."""
+    """Both ways through the decoder's own kernels, which take a fraction of the time of float32."""
 
     @staticmethod
-    def forward(context: Any, x: Tensor, matrix: Tensor, scales: Tensor) -> Tensor:
-        context.frozen = matrix, scales
-        return _multiply(x, matrix.T).mul_(scales)
+    def forward(context: Any, x: Tensor, linear: _Linear) -> Tensor:
+        context.linear = linear
+        return int8.multiply(x, linear._matrix)
 
     @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        matrix, scales = context.frozen
-        return _multiply(gradients[0] * scales, matrix), None, None
-
-
-def _multiply(x: Tensor, matrix: Tensor) -> Tensor:
-    """The largest columns of `x` stay in float32, as in LLM.int8(): rounding beside them loses the rest."""
-    sizes = x.abs()
-    large = sizes.amax(0).topk(min(_OUTLIERS, x.shape[1] // 8)).indices
-    scales = sizes.index_fill_(1, large, 0).amax(1, keepdim=True).clamp_(min=1e-30) / 127
-    rounded = torch.div(x, scales, out=sizes).index_fill_(1, large, 0).round_().to(torch.int8)
-    return (torch._int_mm(rounded, matrix) * scales).addmm_(x[:, large], matrix[large].float())
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        return int8.multiply(gradients[0], context.linear._transposed), None

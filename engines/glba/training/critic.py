@@ -1,7 +1,7 @@
-"""Fits a profile's critic to the engine's own drafts, each model-labelled unsuitable, passable or best."""
+"""Fits a profile's critic to the engine's own drafts, each model-labelled good, flat or unsuitable."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,43 +9,36 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor
 
-from sociolect.engines.conversation import Style
 from sociolect.engines.glba.backbones.language_model import LanguageModel
 from sociolect.engines.glba.generation.ranking import impression
-from sociolect.engines.glba.training.chats import FOLDER, alternating
-from sociolect.engines.text.prompt import Line
+from sociolect.engines.glba.training.chats import Entry
 
-_GRADES = {"unsuitable": 0.0, "passable": 1.0, "best": 1.5}
-_RIDGE = 1e4  # chosen by cross-validation over prompts
+_RIDGE = 1e4  # chosen by cross-validation over chats
 
 
 class Graded(NamedTuple):
-    lines: tuple[Line, ...]
-    drafts: dict[str, float]
+    """The drafts for one message."""
+
+    impressions: Tensor  # (drafts, features)
+    grades: Tensor
 
 
-def graded_drafts() -> list[Graded]:
-    """Those prompts whose drafts differ in grade, from the best draft down."""
-    rows = map(json.loads, (FOLDER / "graded.jsonl").read_bytes().splitlines())
-    graded = (
-        Graded(
-            alternating(it["context"]), {text: _GRADES[key] for key in reversed(_GRADES) for text in it[key]}
-        )
-        for it in rows
-    )
-    return [it for it in graded if len(set(it.drafts.values())) > 1]
+def read_drafts(lm: LanguageModel, chat: Sequence[Entry]) -> Iterator[Graded]:
+    """Wherever the drafts differ in grade."""
+    for at, (asked, answer) in enumerate(pairwise(chat)):
+        if len(set(answer.drafts.values())) > 1:
+            [log] = lm.run([lm.prefill(lm.format.log([entry.line for entry in chat[:at]]))])
+            last = lm.format.aside(asked.notes) + lm.format.turn(asked.line) + lm.format.header(answer.line)
+            [prompt] = lm.backbone.forward([(log, last)])
+            pasts = lm.backbone.forward([(prompt, tokens) for tokens in lm.format.encode(answer.drafts)])
+            seen = torch.stack([impression(past.states) for past in pasts])
+            yield Graded(seen, torch.tensor([*answer.drafts.values()]))
 
 
-def impressions(lm: LanguageModel, graded: Graded) -> Tensor:
-    [prompt] = lm.run([lm.prefill(lm.format.prompt(graded.lines, Style()))])
-    pasts = lm.backbone.forward([(prompt, tokens) for tokens in lm.format.encode(graded.drafts)])
-    return torch.stack([impression(past.states) for past in pasts])
-
-
-def fit_critic(graded: Sequence[Graded], seen: Sequence[Tensor]) -> Tensor:
-    """Ridge regression within each prompt, since only the order of its drafts matters."""
-    features = torch.cat([it - it.mean(0) for it in seen])
-    grades = torch.cat([(own := torch.tensor([*it.drafts.values()])) - own.mean() for it in graded])
+def fit_critic(graded: Sequence[Graded]) -> Tensor:
+    """Ridge regression among each message's drafts, since only their order matters."""
+    features = torch.cat([seen - seen.mean(0) for seen, _ in graded])
+    grades = torch.cat([own - own.mean() for _, own in graded])
     spread = features.std(0)
     features /= spread
     squares = features.T @ features + _RIDGE * torch.eye(len(spread))
