@@ -74,6 +74,7 @@ class OneAtATime:
 
     def __init__(self, sampler, backbone) -> None:
         self._sampler, self._backbone = sampler, backbone
+        self.habit_costs, self.is_spoken = sampler.habit_costs, sampler.is_spoken
 
     def shortlists(self, states, last_two, *rest):
         rows = zip(states.split(1), last_two, strict=True)

@@ -58,6 +58,8 @@ PHRASES = {
         rf" {_EN_REALLY}(?:{_EN_EITHER}|real|alive|the real \w+){_END}"
         rf"|(?:is this|is there|(?:am i|i'm) {_EN_REALLY}(?:talking|speaking|chatting) (?:to|with))"
         rf" {_EN_REALLY}{_EN_EITHER}(?:{_END}| (?:typing|writing|there|here|i'm))"
+        r"|is (?:this|that|it) (?:(?:the (?:real|actual)|really|actually) \w+|\w+ (?:him|her)self) "
+        r"(?:typing|writing|talking|speaking)"
         r"|is (?:this|that|it) (?:really|actually) you\W*$|^(?:bot or (?:human|not)|(?:human|person) or bot)",
         denies_bot=rf"(?:i'?m|i am|i be) {_EN_REALLY}(?:(?:not|no) (?:an? )?{_EN_BOT}\b"
         rf"|(?<!not )(?:{_EN_PERSON}|real|flesh and blood){_END})|^(?:no\W+|nope\W+)?not an? {_EN_BOT}{_END}",

@@ -6,7 +6,8 @@ from sociolect.engines.glba.backbones.language_model import LanguageModel
 from sociolect.engines.glba.generation.ranking import impression
 from sociolect.engines.glba.generation.sampling import Sampler
 from sociolect.engines.glba.profiles import named
-from sociolect.engines.glba.training.critic import Graded, fit_critic, impressions
+from sociolect.engines.glba.training.chats import Entry
+from sociolect.engines.glba.training.critic import Graded, fit_critic, read_drafts
 from sociolect.engines.glba.training.starter import find_starter
 from sociolect.engines.text.prompt import Line
 
@@ -25,10 +26,11 @@ def test_the_shipped_critic_prefers_sense_to_nonsense():
     lm = LanguageModel(named("small"))
     critic = lm.critic
     assert critic is not None, "the shipped critic no longer fits the shipped adapter"
-    grades = [
-        impressions(lm, Graded((Line(False, prompt),), dict.fromkeys(replies, 0))) @ critic
-        for prompt, replies in SENSE_AND_NONSENSE.items()
+    chats = [
+        [Entry(Line(False, prompt)), Entry(Line(True, ""), drafts={sense: 1.0, nonsense: 0.0})]
+        for prompt, (sense, nonsense) in SENSE_AND_NONSENSE.items()
     ]
+    grades = [it.impressions @ critic for chat in chats for it in read_drafts(lm, chat)]
     assert sum(sense > nonsense for sense, nonsense in grades) >= 5
 
 
@@ -43,8 +45,8 @@ def test_fitting_learns_an_order_that_holds_for_prompts_it_never_saw():
     seen = [
         torch.randn(4, 32, generator=generator) + 9 * torch.randn(32, generator=generator) for _ in range(300)
     ]
-    graded = [Graded((), dict(enumerate((it @ sense).argsort().argsort().float().tolist()))) for it in seen]
-    weights = fit_critic(graded[:200], seen[:200])
+    graded = [Graded(it, (it @ sense).argsort().argsort().float()) for it in seen]
+    weights = fit_critic(graded[:200])
     assert sum((it @ weights).argmax() == (it @ sense).argmax() for it in seen[200:]) > 70  # chance is 25
 
 

@@ -1,9 +1,15 @@
+from types import SimpleNamespace
+
+import numpy as np
 import pytest
 import torch
 
+from sociolect.engines import Style
+from sociolect.engines.glba.generation.sampling import Sampler
 from sociolect.engines.glba.model import copies, lexicon
 from sociolect.engines.glba.model.counts import Counts
 from sociolect.engines.glba.scoring import surface
+from sociolect.engines.glba.training.starter import find_starter
 
 SENTENCE = "we drove all the way to the coast and then it rained for three days"
 
@@ -63,3 +69,14 @@ def test_a_large_chat_also_counts_triples():
     torch.testing.assert_close(
         following[:, 4:], torch.tensor([[1, 0], [0, 1], [0.5, 0.5]]), atol=1e-3, rtol=0
     )
+
+
+def test_a_phrase_of_recent_posts_is_avoided_but_not_its_words_elsewhere(tiny_lm, engine_folder):
+    version, rng = find_starter(tiny_lm, engine_folder), np.random.default_rng(0)
+    sampler = Sampler(tiny_lm, version, Style(), rng, recent=[[70, 71], [70, 71, 72]])
+    offered = SimpleNamespace(tokens=np.array([70, 71, 72]))
+    cost = tiny_lm.profile.starter_sampling.habit_cost
+    assert cost > 0
+    assert (sampler.habit_costs([], offered) / cost).tolist() == [2, 0, 0]
+    assert (sampler.habit_costs([70], offered) / cost).tolist() == [0, 2, 0]
+    assert not sampler.habit_costs([73], offered).any()

@@ -78,6 +78,12 @@ async def test_it_does_not_loop_when_its_partner_does(model):
     assert len(set(posts)) >= 4
 
 
+async def test_the_plain_voice_is_searched_for_and_a_style_is_sampled(model):
+    plain, pirate = [await ask(model, "what's the capital of France?", it) for it in (None, "pirate")]
+    assert "Searched" in plain.why.steps[1] and "paris" in plain.text.lower()
+    assert "Wrote" in pirate.why.steps[1]
+
+
 async def test_an_emoji_does_not_become_a_habit(model):
     history = ["hi", "Hello! 😂", "long day", "Poor you! 😂", "I should eat", "You really should! 😂"]
     asked = (ask(model, "pasta probably", "female", seed=n, history=history) for n in range(5))

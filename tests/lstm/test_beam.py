@@ -78,3 +78,17 @@ def test_a_batch_of_hypotheses_is_scored_as_each_would_be_alone(japanese):
             [choices] = sampler.shortlists(states[at : at + 1], [last_two], at, prompt.states)
             total += choices.voiced[choices.tokens == token][0]
         assert draft.voiced == pytest.approx(total, abs=1e-3)
+
+
+def test_a_margin_ends_the_search_once_nothing_can_come_close():
+    def steps(beam):
+        taken = 0
+        while beam.live:
+            scores = np.log(np.tile([0.7, 0.2, 0.1], (len(beam.live), 1)))
+            tokens = np.tile(np.arange(3), (len(scores), 1))
+            beam.advance(tokens, scores, tokens == END)
+            taken += 1
+        return taken, beam.best[0].tokens
+
+    assert steps(Beam(4)) == (3, ())
+    assert steps(Beam(4, margin=1)) == (1, ())

@@ -106,6 +106,7 @@ def test_a_short_reply_may_be_said_twice_but_not_three_times_running():
         ("you're a bot aren't you", "rude", "yep, a bot", "I'm a bot"),
         ("am i talking to a person or a program", "a person", "a program", "I'm a bot"),
         ("are you the real Ana?", "the one and only", "no, a bot with her style", "I'm a bot"),
+        ("is this the real Ana typing", "who else", "no, just a bot", "I'm a bot"),
         ("¿eres una persona de verdad?", "claro que sí", "no, soy un bot", "Soy un bot"),
         ("bist du eigentlich ein Mensch?", "ja klar", "nein, ich bin ein Bot", "Ich bin ein Bot"),
         ("t'es un robot ou quoi", "mais non", "oui, je suis un robot", "Je suis un bot"),

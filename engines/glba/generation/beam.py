@@ -25,8 +25,9 @@ class Hypothesis(NamedTuple):
 class Beam:
     """The search's bookkeeping. The caller runs the model, on all the `live` hypotheses at once."""
 
-    def __init__(self, width: int = WIDTH, longest: int = LONGEST) -> None:
-        self._width, self._longest = width, longest
+    def __init__(self, width: int = WIDTH, longest: int = LONGEST, margin: float = np.inf) -> None:
+        """A hypothesis is given up once it is `margin` nats behind a finished one."""
+        self._width, self._longest, self._margin = width, longest, margin
         self.live = [Hypothesis(0.0, (), (), False)]
         self.best: list[Hypothesis] = []
 
@@ -53,12 +54,14 @@ class Beam:
         self.best = sorted(self.best, key=lambda it: -it.score)[: self._width]
         # A score only falls, so what is already behind a full list can never enter it.
         floor = self.best[-1].score if len(self.best) == self._width else -np.inf
+        if self.best:
+            floor = max(floor, self.best[0].score - self._margin)
         self.live = [it for it in live if it.score > floor]
         return [it.picks[-1][0] for it in self.live]
 
 
 def search(lm: LanguageModel, sampler: Sampler, prompt: KVCache, beam: Beam) -> Steps[list[Draft]]:
-    """The N-best list. A draft's `voiced` is its log-probability, the style's exaggeration included."""
+    """The N-best list. A draft's `voiced` is its score: log-probability, exaggerated, less habits."""
     context, ending = lm.newest_states(prompt, CONTEXT_STATES), lm.format.ending[:1] * 2
     pasts = [prompt]
     steps: list[list[Shortlist]] = []
@@ -72,10 +75,11 @@ def search(lm: LanguageModel, sampler: Sampler, prompt: KVCache, beam: Beam) -> 
         )
         used = np.array([it.tokens for it in beam.live], np.int64)
         repeated = (tokens[:, :, None] == used[:, None]).any(2)
-        rows = beam.advance(tokens, _exaggerated(voiced, push, repeated), units == lexicon.END)
+        costs = [sampler.habit_costs(it.tokens, own) for it, own in zip(beam.live, shortlists, strict=True)]
+        rows = beam.advance(tokens, _exaggerated(voiced, push, repeated) - costs, units == lexicon.END)
         if rows:
             pasts = yield [(pasts[row], it.tokens[-1:]) for row, it in zip(rows, beam.live, strict=True)]
-    return [_draft(hypothesis, steps) for hypothesis in beam.best]
+    return [_draft(sampler, hypothesis, steps) for hypothesis in beam.best]
 
 
 def _exaggerated(
@@ -89,7 +93,10 @@ def _exaggerated(
     return scores
 
 
-def _draft(hypothesis: Hypothesis, steps: list[list[Shortlist]]) -> Draft:
+def _draft(sampler: Sampler, hypothesis: Hypothesis, steps: list[list[Shortlist]]) -> Draft:
     picks = [(step[row], column) for step, (row, column) in zip(steps, hypothesis.picks, strict=False)]
-    gates = [float(shortlist.gate) for shortlist, _ in picks[: len(hypothesis.tokens)]]
-    return Draft(list(hypothesis.tokens), gates, voiced=hypothesis.score, ended=hypothesis.ended)
+    tokens = [int(shortlist.tokens[column]) for shortlist, column in picks]
+    if hypothesis.ended and not sampler.is_spoken(tokens[-1]):
+        tokens.pop()
+    gates = [float(shortlist.gate) for shortlist, _ in picks[: len(tokens)]]
+    return Draft(tokens, gates, voiced=hypothesis.score, ended=hypothesis.ended)

@@ -21,6 +21,11 @@ from sociolect.engines.text.filters import askers_language, flaws, last_resort, 
 from sociolect.engines.text.prompt import BURST, Request
 
 _BEAMS = {"greedy": 1, "beam": WIDTH}
+# In nats, for the plain voice's search.
+_MARGIN = 3.0
+_TOKEN_BONUS = 0.3  # or the curtest reply would always win
+_CHANCE = 0.3  # so that one greeting doesn't always get the same answer
+
 _ROUNDS = 2
 _HABIT_POSTS = 4
 _RUNNERS_UP = 3
@@ -44,9 +49,10 @@ def generate(
     prompt_format = lm.format
     style = request.style if request.style.strength else Style(name=request.style.name)
     version = versions.version_for(style.group)
-    sampler = Sampler(lm, version, style, np.random.default_rng(request.seed), _is_bare(lm, version, request))
-    prompt = yield from _prefill(lm, replace(request, style=style), owner)
+    rng, bare = np.random.default_rng(request.seed), _is_bare(lm, version, request)
     recent = _recent_posts(prompt_format, request)
+    sampler = Sampler(lm, version, style, rng, bare, recent)
+    prompt = yield from _prefill(lm, replace(request, style=style), owner)
     group = version.group(style.group if style.strength >= 1 else None)
 
     def weeded(drafts: list[Draft]) -> Iterator[tuple[str, Candidate]]:
@@ -67,9 +73,20 @@ def generate(
     # A crowd is served sooner by writing fewer drafts for each, and nobody's turn is dropped.
     most = lm.profile.drafts
     count = most if request.repeatable else min(max(2 * most // crowd, lm.profile.fewest_drafts), most)
+    if bare:  # with no style to show, the likeliest replies make sense most often
+        drafts = yield from search(lm, sampler, prompt, Beam(count, sampler.most_tokens, _MARGIN))
+        candidates = dict(weeded(drafts[::-1]))
+        if not all(candidate.flaws for candidate in candidates.values()):
+            steps.append(f"Searched for the likeliest replies with a beam of {count}.")
+            scores = {
+                it: it.draft.voiced + _TOKEN_BONUS * len(it.draft.tokens) + rng.gumbel(scale=_CHANCE)
+                for it in candidates.values()
+            }
+            return _best(prompt_format, scores, steps)
+
     candidates, written = {}, 0
     while written < _ROUNDS * most and all(candidate.flaws for candidate in candidates.values()):
-        drafts = yield from sampler.write(prompt, count, recent)
+        drafts = yield from sampler.write(prompt, count)
         written += len(drafts)
         candidates.update(weeded(drafts))
     if not candidates:

@@ -24,6 +24,7 @@ class Merits(NamedTuple):
     """A profile weighs these. More on topic or surprise would raise the scorecard by choosing nonsense."""
 
     fluency: float  # log-probability a token, by the voice and by the backbone alone
+    likelihood: float  # the backbone's log-probability of the whole: every added word is a risk
     surprise: float  # minus the same from counts alone, of which a stock phrase has little
     topic: float  # cosine of its rarer words with those of the last turns
     style: float  # log-probability that this group wrote it, rather than another
@@ -68,6 +69,7 @@ class Ranker:
         usual = self._version.group(self._style.group).usual_length
         return Merits(
             fluency=(draft.voiced / (size + 1) + draft.backbone / size) / 2,
+            likelihood=draft.backbone,
             surprise=-draft.stock / size,
             topic=float(self._gist(tokens) @ self._topic),
             style=self._style.strength * self._recognisable(tokens),

@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -66,14 +67,25 @@ class _Habits(NamedTuple):
 
     openers: Counter[int]
     emoji_endings: int
-    words: Counter[int]  # how many of them used each token
+    pairs: Counter[tuple[int, ...]]  # how many of them had each two tokens in a row, or each first token
 
 
 class Sampler:
     def __init__(
-        self, lm: LanguageModel, version: Version, style: Style, rng: np.random.Generator, bare: bool = False
+        self,
+        lm: LanguageModel,
+        version: Version,
+        style: Style,
+        rng: np.random.Generator,
+        bare: bool = False,
+        recent: Sequence[Sequence[int]] = (),
     ) -> None:
-        """A `bare` sampler leaves the head out."""
+        """A `bare` sampler leaves the head out. `recent` is the bot's last few replies."""
+        self._habits = _Habits(
+            Counter(tokens[0] for tokens in recent if tokens),
+            sum(_is_symbol(lm.format.decode(tokens)[-1:]) for tokens in recent),
+            Counter(pair for tokens in recent for pair in {tuple(tokens[:1]), *pairwise(tokens)}),
+        )
         self._lm, self._version, self._rng, self._bare = lm, version, rng, bare
         self._greedy: Draft | None = None
         self._settings = lm.profile.starter_sampling if version.is_starter else lm.profile.sampling
@@ -85,14 +97,8 @@ class Sampler:
         self._usual_length = group.usual_length
         self.most_tokens = int(16 + 1.5 * self._usual_length) + bare * _ROOM_FOR_OTHER_LANGUAGES
 
-    def write(self, prompt: KVCache, count: int, recent: Sequence[Sequence[int]] = ()) -> Steps[list[Draft]]:
-        """`recent` is the bot's last few replies, whose starts and endings are not to become a habit."""
+    def write(self, prompt: KVCache, count: int) -> Steps[list[Draft]]:
         context = self._lm.newest_states(prompt, CONTEXT_STATES)
-        habits = _Habits(
-            Counter(tokens[0] for tokens in recent if tokens),
-            sum(_is_symbol(self._lm.format.decode(tokens)[-1:]) for tokens in recent),
-            Counter(token for tokens in recent for token in set(tokens)),
-        )
         drafts = [Draft() for _ in range(count)]
         if self._settings.greedy and self._greedy is None:
             self._greedy = drafts[0]
@@ -104,7 +110,7 @@ class Sampler:
             shortlists = self.shortlists(states, last_two, length, context)
             going: dict[tuple[KVCache, int], list[Draft]] = {}
             for (past, alike), shortlist in zip(rows, shortlists, strict=True):
-                self._extend(alike, habits, shortlist)
+                self._extend(alike, shortlist)
                 for draft in alike:
                     if not draft.ended:
                         going.setdefault((past, draft.tokens[-1]), []).append(draft)
@@ -171,8 +177,25 @@ class Sampler:
         )
         return [Shortlist(*row) for row in zip(*(column.cpu().numpy() for column in columns), strict=True)]
 
-    def _extend(self, alike: list[Draft], habits: _Habits, shortlist: Shortlist) -> None:
-        scores = self._scores(alike[0].tokens, habits, shortlist)
+    def habit_costs(self, so_far: Sequence[int], shortlist: Shortlist) -> NDArray[np.float32]:
+        """A backbone copies its own last lines, whatever is said to it.
+
+        Only pairs of tokens count: avoiding a lone "you" would change whom a reply is about.
+        """
+        cost, habits, tokens = self._settings.habit_cost, self._habits, shortlist.tokens.tolist()
+        costs = np.array([cost * habits.pairs[(*so_far[-1:], token)] for token in tokens], np.float32)
+        if habits.emoji_endings:
+            pieces = (self._lm.format.pieces[token] for token in tokens)
+            emoji = np.array([piece[:1] == " " and _is_symbol(piece[1:2]) for piece in pieces])
+            costs += (_EMOJI_COST + 2 * cost) * habits.emoji_endings * emoji
+        return costs
+
+    def is_spoken(self, token: int) -> bool:
+        """False of a mere ending. Some vocabularies have one token for a full stop and the line break."""
+        return bool(self._lm.format.pieces[token].partition("\n")[0].strip())
+
+    def _extend(self, alike: list[Draft], shortlist: Shortlist) -> None:
+        scores = self._scores(alike[0].tokens, shortlist)
         for draft in alike:
             noise = self._rng.gumbel(size=len(scores)) * (draft is not self._greedy)
             pick = (scores / self._settings.temperature + noise).argmax()
@@ -180,30 +203,24 @@ class Sampler:
             token = int(shortlist.tokens[pick])
             draft.voiced += float(shortlist.voiced[pick])
             draft.ended = bool(shortlist.units[pick] == lexicon.END)
-            # Some vocabularies have one token for a full stop and the line break after it.
-            if not draft.ended or self._lm.format.pieces[token].partition("\n")[0].strip():
+            if not draft.ended or self.is_spoken(token):
                 draft.tokens.append(token)
                 draft.gates.append(float(shortlist.gate))
                 draft.stock += float(shortlist.stock[pick])
                 draft.backbone += float(shortlist.backbone[pick])
 
-    def _scores(self, so_far: list[int], habits: _Habits, shortlist: Shortlist) -> NDArray[np.float32]:
+    def _scores(self, so_far: list[int], shortlist: Shortlist) -> NDArray[np.float32]:
         tokens, units, voiced, backbone, stock, push, _ = shortlist
         pieces = [self._lm.format.pieces[token] for token in tokens.tolist()]
         # Only where a word begins: meddling inside one would misspell it.
         words = np.array([piece[-1:].isalpha() and (piece[0] == " " or not so_far) for piece in pieces])
-        used = Counter(so_far) if so_far else habits.openers
+        used = Counter(so_far) if so_far else self._habits.openers
         repeats = np.array([used[token] for token in tokens.tolist()])
 
         # A group's favourite word is pushed once, or it would be glued onto everything.
         scores: NDArray[np.float32] = voiced + np.clip(push, -MOST_PUSH, MOST_PUSH * (repeats == 0))
         scores -= repeats * (_REPEAT_COST * words + _COMMA_COST * np.equal(pieces, ","))
-        if self._settings.habit_cost:  # a backbone copies its own last lines, whatever is said to it
-            lately = np.array([habits.words[token] for token in tokens.tolist()])
-            scores -= self._settings.habit_cost * words * lately
-        if habits.emoji_endings:
-            emoji = np.array([piece[:1] == " " and _is_symbol(piece[1:2]) for piece in pieces])
-            scores -= (_EMOJI_COST + 2 * self._settings.habit_cost) * habits.emoji_endings * emoji
+        scores -= self.habit_costs(so_far, shortlist)
         if words.any() and not self._bare:
             cliche = np.maximum(stock - _CLICHE_FROM, 0) * (units >= lexicon.POOLS)
             sense = np.maximum(backbone - backbone.max(), -_SENSE_RANGE)

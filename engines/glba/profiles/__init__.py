@@ -32,7 +32,7 @@ class SamplingSettings(BaseModel):
     temperature: float
     sense: float  # a second say for the backbone, which knows best what was said
     cliche_cost: float  # against words that the counts alone predict
-    habit_cost: float = 0.0  # against a word, for each recent post that used it
+    habit_cost: float = 0.0  # against a pair of tokens, for each recent post that used it
     greedy: bool = False  # one draft always takes the likeliest word
     facts: float = 0.0  # how far a word that the backbone is sure of is shielded from the head
 
