@@ -43,6 +43,7 @@ def pytest_configure():
         OMP_WAIT_POLICY="passive",
         PYTHONHASHSEED="0",
     )
+    os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")  # a GPU would take the place of the 8-bit decoder
 
 
 def pytest_make_parametrize_id(val, argname):

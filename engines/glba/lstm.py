@@ -31,6 +31,8 @@ def main(folder: Path, minutes: float) -> None:
         )
     if torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        if device.index >= (gpus := torch.cuda.device_count()):
+            raise click.ClickException(f"Each process needs a GPU of its own: use --nproc-per-node={gpus}.")
         torch.cuda.set_device(device)
     if distributed.is_torchelastic_launched():
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")

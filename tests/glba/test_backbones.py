@@ -132,7 +132,7 @@ def test_the_plain_decoder_matches_transformers(saved, kind):
     torch.testing.assert_close(found, whole(saved(kind)), atol=1e-3, rtol=0)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU, and CUDA_VISIBLE_DEVICES=0")
 @pytest.mark.parametrize("kind", ["llama", "gemma4"])
 def test_a_gpu_matches_the_cpu_in_half_the_memory(saved, kind):
     gpu, cpu = (PlainBackbone(saved(kind), torch.device(it), adapter(0)) for it in ("cuda", "cpu"))
