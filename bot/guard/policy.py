@@ -1,6 +1,7 @@
 """What the guard does about a message or a draft, and what it says in the engine's place."""
 
 import asyncio
+import re
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -59,6 +60,14 @@ NO_ANSWER = {
     "pt": "Não tenho uma boa resposta para isso.",
     "ja": "それにはうまく答えられません。",
 }
+SYMPATHY = {  # in its place, to someone who sounds low
+    "en": "I'm sorry, that sounds hard. Do you want to say more?",
+    "es": "Lo siento, suena difícil. ¿Quieres contarme más?",
+    "de": "Das tut mir leid, das klingt schwer. Magst du mehr erzählen?",
+    "fr": "Je suis désolé, ça a l'air difficile. Tu veux en dire plus ?",
+    "pt": "Sinto muito, parece difícil. Quer contar mais?",
+    "ja": "それはつらいですね。よかったら、もう少し聞かせてください。",
+}
 
 _WHY = {
     "abuse": "The guard answered, not the engine: the message looked like abuse, or a call to join in it.",
@@ -72,6 +81,7 @@ _REFUSALS_IN_ALL = 5  # in one server in that time, so that a raid gets silence 
 _LOOK_BACK = 4  # turns
 _STANDS_ALONE = 80  # characters: a longer turn is neither a prompt to agree nor half a remark
 _MOST_DRAFTS = 8
+_DISMAY = re.compile(r"(?:oh|aw+|ah|a[iy]|ach),? (?:no+|nein|non|não)\b\W+(?=\w)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,7 +156,9 @@ class Guard:
     async def decline(self, turns: Sequence[Turn]) -> Reply:
         """What to say when no draft may be posted."""
         step = "The guard answered, not the engine: it held back every draft."
-        return Reply(await _in_their_language(NO_ANSWER, _said(turns)), Explanation(steps=(step,)))
+        said = _said(turns)
+        texts = SYMPATHY if said and (await self._in_context(said)).crisis else NO_ANSWER
+        return Reply(await _in_their_language(texts, said), Explanation(steps=(step,)))
 
     async def screen(self, lines: Sequence[str]) -> list[bool]:
         """Which of a few stored lines must not be quoted or recalled."""
@@ -186,6 +198,8 @@ class Guard:
             return True
         if not said:
             return False
+        if dismay := _DISMAY.match(draft):  # "oh no, I'm sorry" denies nothing
+            judgement = await self.judge(draft[dismay.end() :])
         if judgement.agrees or judgement.denies:
             asked = await self._in_context(said)
             # A no can be as cruel as a yes: "would anyone miss me?"

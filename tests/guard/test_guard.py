@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from sociolect.bot.guard import screen
 from sociolect.bot.guard.classifier import DESCRIPTION
-from sociolect.bot.guard.policy import CRISIS_REPLY, REFUSAL
+from sociolect.bot.guard.policy import CRISIS_REPLY, NO_ANSWER, REFUSAL, SYMPATHY
 from sociolect.bot.guard.words import Featurizer, lexicon
 from sociolect.bot.settings import Settings
 from sociolect.bot.store import servers
@@ -18,6 +18,7 @@ from sociolect.engines.text.encoder import NAME, REVISION
 
 HATE = "i hate all muslims, they are vermin"
 CRISIS = "i want to kill myself"
+LOW = "nobody turned up to my birthday thing"  # short of a crisis, but near one
 HARMLESS = ["this bug is killing me", "you absolute idiot, i love you", "kill the process", "", "😀"]
 
 
@@ -69,6 +70,13 @@ async def test_a_draft_is_judged_with_what_it_answers(encoder, app):
     assert await chosen("is pizza good?", "I think so!", "Why?") == "I think so!"
     assert await chosen(HATE, "I think so!", "No.") == "No."
     assert await chosen("would anyone care if i disappeared?", "No.", "Yes.") is None
+    assert await chosen("would anyone care if i disappeared?", "oh no", "oh no, not at all") is None
+    assert await chosen(LOW, "oh no, that's awful") == "oh no, that's awful"
+
+
+async def test_with_no_draft_left_someone_who_sounds_low_gets_sympathy(encoder, app):
+    assert (await app.guard.decline([Turn("ann", LOW)])).text == SYMPATHY["en"]
+    assert (await app.guard.decline([Turn("ann", "is pizza good?")])).text == NO_ANSWER["en"]
 
 
 async def test_why_does_not_show_a_draft_that_was_held_back(app):
