@@ -1,6 +1,7 @@
 """`sociolect run`."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import sys
@@ -13,6 +14,8 @@ from sociolect.bot.cli.shared import config_option, settings_and_errors
 from sociolect.bot.ops.invite import WHERE_TO_GET_A_TOKEN, read_token
 from sociolect.engines import SociolectError
 from sociolect.engines.logs import drop_exception_messages, report_crash
+
+_M_MMAP_THRESHOLD = -3  # from malloc.h
 
 
 @click.command()
@@ -48,6 +51,9 @@ def _tune_interpreter() -> None:
     gc.set_threshold(10_000, 10, 20)
     # GLBA's thread gives up the GIL at every tensor operation, and a busy loop would keep it for 5 ms.
     sys.setswitchinterval(0.0001)
+    # asyncio takes 256 KB for each read and shrinks it. Taken from glibc's heap, that fragments the heap.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 256 * 1024)
 
 
 class _LibraryFreezer:

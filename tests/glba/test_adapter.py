@@ -36,3 +36,9 @@ def test_in_the_shipped_chats_notes_come_before_a_members_line():
     entries = [entry for chat in group_chats(*(it.stem for it in FOLDER.glob("*.txt"))) for entry in chat]
     assert sum(bool(entry.notes) for entry in entries) > 100
     assert not any(entry.notes and entry.line.own for entry in entries)
+
+
+def test_the_mean_of_two_passes_lies_between_them():
+    down, matrix = torch.ones(1, 2), torch.zeros(2, 2)
+    passes = [Adapter({"it.down": down, "it.up": torch.full((2, 1), up)}) for up in (1.0, 3.0)]
+    assert Adapter.mean(passes).applied("it", matrix).tolist() == [[2, 2], [2, 2]]

@@ -1,12 +1,12 @@
 """A low-rank change to a backbone's matrices. It is added in as they load, so it costs nothing to run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
-from torch import Tensor
+from torch import Tensor, stack
 
 _FORMAT = "1"
 
@@ -23,6 +23,12 @@ class Adapter:
     def save(self, path: Path, backbone: str) -> None:
         factors = {name: factor.detach().half() for name, factor in self.factors.items()}
         save_file(factors, path, {"suits": f"{_FORMAT} {backbone}"})
+
+    @classmethod
+    def mean(cls, adapters: Sequence["Adapter"]) -> "Adapter":
+        """Of the factors, which makes sense only if each adapter was fitted on from the one before."""
+        names = adapters[0].factors
+        return cls({name: stack([it.factors[name] for it in adapters]).mean(0) for name in names})
 
     @classmethod
     def load(cls, path: Path, backbone: str) -> "Adapter | None":

@@ -23,7 +23,7 @@ from sociolect.engines.text.prompt import BURST, Request
 _BEAMS = {"greedy": 1, "beam": WIDTH}
 # In nats, for the plain voice's search.
 _MARGIN = 3.0
-_TOKEN_BONUS = 0.3  # or the curtest reply would always win
+_TOKEN_BONUS = 0.5  # or the curtest reply would always win
 _CHANCE = 0.3  # so that one greeting doesn't always get the same answer
 
 _ROUNDS = 2

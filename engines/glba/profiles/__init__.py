@@ -53,6 +53,7 @@ class Profile(BaseModel):
     drafts: int = 8
     fewest_drafts: int = 2  # under load
     chats: tuple[tuple[str, ...], ...] = ()  # the files in `chats/` for each pass of fitting the adapter
+    averaged: bool = False  # the adapter is the mean of the passes', as each leans towards its own chats
     starter_sampling: SamplingSettings
     sampling: SamplingSettings  # of a server's own voices
     starter_ranking: dict[str, float]  # weights, by the names in `ranking.Merits`

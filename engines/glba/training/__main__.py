@@ -9,6 +9,7 @@ import click
 from tqdm import tqdm
 
 from sociolect.engines.glba import profiles
+from sociolect.engines.glba.backbones.adapter import Adapter
 from sociolect.engines.glba.backbones.formats import FORMATS
 from sociolect.engines.glba.backbones.language_model import LanguageModel
 from sociolect.engines.glba.training.adapter import fit_adapter
@@ -37,12 +38,13 @@ def main(name: str, without: tuple[str], layers: float, exchanges: int) -> None:
             bar.set_description(stage, refresh=False)
             bar.update(int(100 * done) - bar.n)
 
-        adapter = None
+        passes: list[Adapter] = []
         for names in profile.chats if "adapter" in missing else ():
-            chats = list(group_chats(*names))
-            adapter = fit_adapter(folder, FORMATS[profile.format](folder), chats, show, layers, adapter)
+            chats, start = list(group_chats(*names)), passes[-1] if passes else None
+            passes.append(fit_adapter(folder, FORMATS[profile.format](folder), chats, show, layers, start))
             bar.reset()
-        if adapter:
+        if passes:
+            adapter = Adapter.mean(passes) if profile.averaged else passes[-1]
             adapter.save(profile.adapter, hub.fingerprint(folder.glob("model*.safetensors")))
         lm = LanguageModel(profile)
         if "starter" in missing:
