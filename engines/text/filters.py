@@ -86,6 +86,7 @@ def flaws(text: str, lines: Sequence[Line], recent: Sequence[str]) -> list[str]:
         "unfinished": _is_unfinished(text),
         "repeats itself": _loops(text),
         "speaks for someone else": _has_header(text, lines),
+        "misspells a name": _misspells_a_name(text, lines),
         "echoes the chat": _echoes(text, lines),
         "said lately": not asked and _was_said(text, lines, recent),
         "has become a habit": not asked and _is_habit(text, recent),
@@ -117,6 +118,15 @@ def _has_header(text: str, lines: Sequence[Line]) -> bool:
     return any(
         re.search(rf"(?<!\w){re.escape(name)}:(?: |$)", folded) for name in names if f"{name}:" in folded
     )
+
+
+def _misspells_a_name(text: str, lines: Sequence[Line]) -> bool:
+    """In lower case a name is made of other tokens, and a model may slip in a letter: "haana"."""
+    names = {name for line in lines for name in _words(line.name) if len(name) > 3}
+    slips = (
+        it for it in _words(text) if any(it[:at] + it[at + 1 :] in names for at in range(1, len(it) - 1))
+    )
+    return any(not any(slip in _folded(f"{line.name} {line.text}") for line in lines) for slip in slips)
 
 
 def _echoes(text: str, lines: Sequence[Line]) -> bool:

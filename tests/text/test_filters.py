@@ -93,6 +93,13 @@ def test_a_draft_may_not_write_someone_elses_line():
     assert flaws("sure, Ana :)", lines, []) == []
 
 
+def test_a_draft_may_not_misspell_a_members_name():
+    lines = [Line(False, "i have the tent", "Kemi"), Line(False, "who has the tent?", "Jess")]
+    assert flaws("kiemi has it", lines, []) == ["misspells a name"]
+    assert flaws("kemi's got it, jessie", lines, []) == []
+    assert flaws("kiemi has it", [Line(False, "i have the pegs", "Kiemi"), *lines], []) == []
+
+
 def test_a_short_reply_may_be_said_twice_but_not_three_times_running():
     assert flaws("not quite", log(STORY), ["ok", "Not quite."]) == []
     assert flaws("not quite", log(STORY), ["not quite", "Not quite."]) == ["said lately"]
