@@ -84,7 +84,7 @@ def test_make_says_what_a_system_lacks(monkeypatch, lacking, advice):
 async def test_erasing_a_server_reaches_every_table(app):
     tables = [row[0] for row in await app.db.all("SELECT name FROM sqlite_schema WHERE type = 'table'")]
     full_text = {table for table in tables if table.startswith("memory_terms")}  # a trigger sees to these
-    for table in set(tables) - {"servers", "sqlite_sequence", *full_text}:
+    for table in set(tables) - {"servers", "sqlite_sequence", "memory_purge", *full_text}:
         parents = await app.db.all(f"PRAGMA foreign_key_list({table})")
         assert any(parent["on_delete"] == "CASCADE" for parent in parents), table
     await servers.erase(app.db, "local")

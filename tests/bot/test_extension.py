@@ -108,7 +108,7 @@ async def test_unloading_in_the_midst_of_things_leaves_nothing_behind():
         await world.enable("glba")
         await world.enable("mrdf", world.guild.create_text_channel("other"))
         await world.ask(world.ann, "hello")
-        assert "drafts" in await world.command(world.ann, "why")
+        assert "common voice" in await world.command(world.ann, "why")
         await world.command(world.ann, "privacy forget")  # its buttons wait on a timer
         await store(world.app, "ann: train slowly", "bob: ok", server=world.server)
         await under_way(world.app.trainer.start(world.server, ["parrot"]))

@@ -39,7 +39,7 @@ async def test_a_cue_several_replies_and_an_interruption_that_changes_them_besid
     assert "substitute" in await world.command(world.ann, "why")
 
     assert await world.ask(world.bob, "Good morning!", lounge)
-    assert "drafts" in await world.command(world.ann, "why", lounge)
+    assert "common voice" in await world.command(world.ann, "why", lounge)
     assert await world.ask(world.ann, "Do you sell stamps?") == ["We don't sell stamps."]
 
 

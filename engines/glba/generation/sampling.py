@@ -220,7 +220,8 @@ class Sampler:
         # A group's favourite word is pushed once, or it would be glued onto everything.
         scores: NDArray[np.float32] = voiced + np.clip(push, -MOST_PUSH, MOST_PUSH * (repeats == 0))
         scores -= repeats * (_REPEAT_COST * words + _COMMA_COST * np.equal(pieces, ","))
-        scores -= self.habit_costs(so_far, shortlist)
+        habits = self.habit_costs(so_far, shortlist)
+        scores -= habits
         if words.any() and not self._bare:
             cliche = np.maximum(stock - _CLICHE_FROM, 0) * (units >= lexicon.POOLS)
             sense = np.maximum(backbone - backbone.max(), -_SENSE_RANGE)
@@ -228,7 +229,8 @@ class Sampler:
             # This chooses among words only: how often to use a mark or an emoji is the voice's business.
             scores += words * (preference - np.average(preference, weights=words * np.exp(voiced) + 1e-12))
         scores[units == lexicon.END] += _WIND_DOWN * max(len(so_far) - self._usual_length, 0)
-        scores[voiced < voiced[0] + np.log(_PLAUSIBLE)] = -np.inf
+        fresh = voiced - habits  # or a strong habit would leave nothing else plausible
+        scores[fresh < fresh.max() + np.log(_PLAUSIBLE)] = -np.inf
         return scores
 
 
