@@ -1,6 +1,6 @@
 """Times GLBA beside CTranslate2 int8, Ollama q8_0 and float32 transformers, and measures its loss and memory.
 
-python -m benchmarks.glba_speed [--backbone large] [--peers FOLDER] [--only prepare|replies|decoder]
+python -m benchmarks.glba_speed [--backbone large] [--style NAME] [--only prepare|replies|decoder]
 
 It needs the `benchmarks` extra, Linux and an idle machine. Ollama is left out unless it is on the PATH.
 The peers' converted models are kept in `--peers`; `--only prepare` makes them and times nothing.
@@ -17,6 +17,7 @@ import time
 import urllib.request
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
@@ -36,7 +37,6 @@ from sociolect.engines.text.prompt import Line
 from tests import ollama
 
 LENGTHS, STEPS, LOSS_TOKENS, CHANNELS, DEPTH = (50, 200), 16, 384, 10, 20
-STYLE = Style("female", name="Moss")
 LONG = [  # about 50 tokens each
     "We finally cleared out the attic this weekend and found three boxes of my dad's old records, a broken "
     "telescope and a wasps' nest the size of a football. What would you do with the records, sell or keep?",
@@ -88,9 +88,9 @@ def sample(model, tokens: Sequence[int], new: int) -> None:
     model.generate(ids, attention_mask=torch.ones_like(ids), do_sample=True, use_cache=True, **lengths)
 
 
-async def answer(conversation: Conversation, text: str) -> tuple[float, str]:
+async def timed_reply(conversation: Conversation, text: str, style: Style) -> tuple[float, str]:
     start = time.perf_counter()
-    conversation.hear(Turn("ana", text, answer_in=STYLE, name="Ana"))
+    conversation.hear(Turn("ana", text, answer_in=style, name="Ana"))
     [reply] = [output async for output in conversation.respond() if isinstance(output, Reply)]
     return time.perf_counter() - start, reply.text
 
@@ -103,10 +103,10 @@ async def until_idle() -> None:
             return
 
 
-async def serve(backbone: str, folder: Path, channels: int) -> list[tuple[float, str]]:
+async def serve(backbone: str, folder: Path, channels: int, style: Style) -> list[tuple[float, str]]:
     """Through the engine's interface, before any peer is loaded. Returns the replies to LONG."""
     engine, start = GlbaEngine(GlbaEngine.Options(backbone=backbone), folder), time.perf_counter()
-    model = await engine.load(Home(None, folder, None))
+    model, answer = await engine.load(Home(None, folder, None)), partial(timed_reply, style=style)
     print(f"loading: {time.perf_counter() - start:.1f} s")
     await answer(model.converse("warm", 0), "hello")
     cold = [await answer(model.converse(text, 0), text) for text in LONG]
@@ -134,12 +134,12 @@ async def serve(backbone: str, folder: Path, channels: int) -> list[tuple[float,
     return cold
 
 
-def replies(profile: profiles.Profile, folder: Path, cold: Sequence[tuple[float, str]]) -> None:
+def replies(profile: profiles.Profile, folder: Path, cold: Sequence[tuple[float, str]], style: Style) -> None:
     """Each plain sample has the same prompt as our reply, and as many tokens."""
     layout, model, plain = FORMATS[profile.format](folder), float32_model(folder), 0.0
     sample(model, layout.opening, 2)
     for text, (_, reply) in zip(LONG, cold, strict=True):
-        prompt = layout.opening + layout.prompt([Line(False, text, "Ana")], STYLE)
+        prompt = layout.opening + layout.prompt([Line(False, text, "Ana")], style)
         start = time.perf_counter()
         sample(model, prompt, len(layout.encode([reply])[0]) + 1)
         plain += time.perf_counter() - start
@@ -269,6 +269,7 @@ def main() -> None:
     parser.add_argument("--backbone", default=profiles.SMALL)
     parser.add_argument("--peers", type=Path, default=Path(tempfile.gettempdir(), "sociolect-peers"))
     parser.add_argument("--channels", type=int, default=CHANNELS)
+    parser.add_argument("--style", help="in place of the plain voice, whose replies are searched for")
     parser.add_argument("--only", choices=["prepare", "replies", "decoder"])
     arguments = parser.parse_args()
     profile = profiles.named(arguments.backbone)
@@ -278,7 +279,9 @@ def main() -> None:
     if arguments.only != "replies":
         prepare(folder, peers)
     if arguments.only in (None, "replies"):
-        replies(profile, folder, asyncio.run(serve(arguments.backbone, peers / "engine", arguments.channels)))
+        style = Style(arguments.style, name="Moss")
+        cold = asyncio.run(serve(arguments.backbone, peers / "engine", arguments.channels, style))
+        replies(profile, folder, cold, style)
     if arguments.only in (None, "decoder"):
         decoder(folder, peers)
 
