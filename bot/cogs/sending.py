@@ -44,14 +44,15 @@ def place_of(server: str, channel: discord.abc.Snowflake) -> Place:
 
 def as_message(message: discord.Message, *, own: bool = False) -> Message:
     answered = message.reference.message_id if message.reference else None
+    created = message.created_at  # worked out anew each time
     return Message(
         conversation=str(message.channel.id),
         id=str(message.id),
         author=str(message.author.id),
         author_name=message.author.display_name,
         text=message.content,
-        time=message.created_at.isoformat().replace("+00:00", "Z"),
-        instant=message.created_at.timestamp(),
+        time=created.isoformat().replace("+00:00", "Z"),
+        instant=created.timestamp(),
         reply_to=str(answered) if answered else None,
         source="discord",
         own=own,
