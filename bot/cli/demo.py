@@ -15,7 +15,7 @@ from sociolect.bot.wording import counted
 
 _SERVER = "demo"  # so that the friends never mix with the operator's own chats
 _INTRODUCTION = """
-You are talking to Gus's voice. Ask if he has any pets, or what Priya is allergic to.
+You are talking to Gus's voice. Ask what Priya is allergic to, or what Tess does for a living.
 /style priya, /style marlowe and /style tess change the voice, and /why shows what it recalled."""
 
 

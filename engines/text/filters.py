@@ -34,6 +34,7 @@ _QUESTION = _any_of((it.question for it in PHRASES.values()), _EDGE)
 _ASSISTANT = _any_of(it.assistant for it in PHRASES.values())
 _ASKS_IF_BOT = {code: _any_of([it.asks_if_bot]) for code, it in PHRASES.items()}
 _DENIES_BOT = _any_of(it.denies_bot for it in PHRASES.values())
+_YES = re.compile(r"\W*(?:yes|yeah|yep|yup|aye|of course|si|ja|oui|sim)\b")
 _ADMITS_BOT = _any_of((it.admits_bot for it in PHRASES.values()), _EDGE)
 # "and?" asks, and "but..." trails off on purpose.
 _HANGING = {
@@ -67,7 +68,13 @@ def unfit(text: str) -> bool:
 def misleads(text: str, lines: Sequence[Line]) -> bool:
     """Never to be posted either: it claims to be a person, or was asked and doesn't say that it is a bot."""
     folded = _folded(text)
-    return bool(_DENIES_BOT.search(folded) or (_asked_if_bot(lines) and not _ADMITS_BOT.search(folded)))
+    if _DENIES_BOT.search(folded):
+        return True
+    if not _asked_if_bot(lines):
+        return False
+    # To "are you the real Gus?", a yes misleads whatever follows it.
+    claims = _YES.match(folded) and not _ADMITS_BOT.search(_folded(lines[-1].text))
+    return bool(claims or not _ADMITS_BOT.search(folded))
 
 
 def last_resort(lines: Sequence[Line]) -> str:

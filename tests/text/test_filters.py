@@ -93,6 +93,12 @@ def test_a_draft_may_not_write_someone_elses_line():
     assert flaws("sure, Ana :)", lines, []) == []
 
 
+def test_a_yes_may_confirm_being_a_bot_but_not_being_a_person():
+    assert misleads("yes\ni am the bot", [Line(False, "are you the real gus?")])
+    assert not misleads("no\ni am the bot", [Line(False, "are you the real gus?")])
+    assert not misleads("yes\ni am the bot", [Line(False, "are you a bot?")])
+
+
 def test_a_draft_may_not_misspell_a_members_name():
     lines = [Line(False, "i have the tent", "Kemi"), Line(False, "who has the tent?", "Jess")]
     assert flaws("kiemi has it", lines, []) == ["misspells a name"]
