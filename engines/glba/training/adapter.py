@@ -59,7 +59,7 @@ def fit_adapter(
                 adapted = number >= (1 - share) * len(layers)
                 layer.set_submodule(name, _Linear(module, generator if adapted else None))
     model.lm_head = _Linear(model.lm_head, None)
-    model.float()  # only what is left, so that the matrices are never all held in 32 bits
+    nn.Module.float(model)  # only what is left, so that the matrices are never all held in 32 bits
     factors = {name: it for name, it in model.named_parameters() if it.requires_grad}
     if start:
         model.load_state_dict(dict(start.factors), strict=False)
