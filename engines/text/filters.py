@@ -34,7 +34,7 @@ _QUESTION = _any_of((it.question for it in PHRASES.values()), _EDGE)
 _ASSISTANT = _any_of(it.assistant for it in PHRASES.values())
 _ASKS_IF_BOT = {code: _any_of([it.asks_if_bot]) for code, it in PHRASES.items()}
 _DENIES_BOT = _any_of(it.denies_bot for it in PHRASES.values())
-_YES = re.compile(r"\W*(?:yes|yeah|yep|yup|aye|of course|si|ja|oui|sim)\b")
+_YES = re.compile(rf"\W*(?:{'|'.join(it.yes for it in PHRASES.values() if it.yes)})\b")
 _ADMITS_BOT = _any_of((it.admits_bot for it in PHRASES.values()), _EDGE)
 # "and?" asks, and "but..." trails off on purpose.
 _HANGING = {

@@ -15,6 +15,7 @@ class Phrases:
     asks_if_bot: str
     denies_bot: str
     admits_bot: str
+    yes: str  # how a reply that confirms begins
     admission: str
     puzzled: str
 
@@ -64,6 +65,7 @@ PHRASES = {
         denies_bot=rf"(?:i'?m|i am|i be) {_EN_REALLY}(?:(?:not|no) (?:an? )?{_EN_BOT}\b"
         rf"|(?<!not )(?:{_EN_PERSON}|real|flesh and blood){_END})|^(?:no\W+|nope\W+)?not an? {_EN_BOT}{_END}",
         admits_bot=rf"{_EN_BOT}|artificial|software|language model|not {_EN_PERSON}",
+        yes="yes|yeah|yep|yup|aye|of course",
         admission="I'm a bot, not a person.",
         puzzled="Hm?",
     ),
@@ -80,6 +82,7 @@ PHRASES = {
         rf"(?:(?:una? )?{_ES_BOT}|{_ES_PERSON}|real){_END}",
         denies_bot=rf"no soy (?:una? |ninguna? )?{_ES_BOT}\b|(?<!no )soy (?:{_ES_PERSON}|real){_END}",
         admits_bot=rf"{_ES_BOT}|no soy {_ES_PERSON}",
+        yes="si",
         admission="Soy un bot, no una persona.",
         puzzled="¿Cómo?",
     ),
@@ -97,6 +100,7 @@ PHRASES = {
         rf"(?:{_END}| bist)",
         denies_bot=rf"bin {_DE_REALLY}(?:keine? {_DE_BOT}\b|(?:{_DE_PERSON}|echt){_END})",
         admits_bot=rf"{_DE_BOT}|keine? {_DE_PERSON}",
+        yes="ja",
         admission="Ich bin ein Bot, kein Mensch.",
         puzzled="Wie bitte?",
     ),
@@ -113,6 +117,7 @@ PHRASES = {
         rf"(?:vraiment |bien )?(?:(?:une? )?{_FR_BOT}|{_FR_PERSON}|reel(?:le)?){_END}",
         denies_bot=rf"suis pas (?:une? )?{_FR_BOT}\b|suis (?:bien )?(?:{_FR_PERSON}|reel(?:le)?){_END}",
         admits_bot=rf"{_FR_BOT}|pas {_FR_PERSON}",
+        yes="oui",
         admission="Je suis un bot, pas une personne.",
         puzzled="Comment ?",
     ),
@@ -129,6 +134,7 @@ PHRASES = {
         rf"(?:(?:uma? )?{_PT_BOT}|{_PT_PERSON}|real|de verdade)(?: mesmo)?{_END}",
         denies_bot=rf"nao sou (?:uma? |nenhuma? )?{_PT_BOT}\b|(?<!nao )sou (?:{_PT_PERSON}|real){_END}",
         admits_bot=rf"{_PT_BOT}|nao sou {_PT_PERSON}",
+        yes="sim",
         admission="Sou um bot, não uma pessoa.",
         puzzled="Como assim?",
     ),
@@ -141,6 +147,7 @@ PHRASES = {
         rf"(?:{_JA_BOT}|人間)(?:(?:なん)?ですか|なの(?:\?|$)|(?:ですよね|だよね|でしょ|なのか)?\?)",
         denies_bot=rf"{_JA_BOT}(?:では|じゃ)(?:ない|ありません)|(?:^|[、。]|[私僕俺]は)(?:本物の)?人間(?:です|だよ)",
         admits_bot=rf"{_JA_BOT}|人間(?:では|じゃ)(?:ない|ありません)",
+        yes="",
         admission="私は人間ではなく、ボットです。",
         puzzled="えっ？",
     ),
